@@ -20,6 +20,11 @@ const (
 	// MaxWaitInPass is how far ahead a retry may be due and still be awaited by
 	// the running pass. One due later is stored for a later pass.
 	MaxWaitInPass = time.Minute
+	// MaxRetryingInPass is how long one RetryBatch goes on. Retries that are left
+	// then are stored for a later pass, so that new orphans do not wait for them.
+	MaxRetryingInPass = 5 * time.Minute
+	// MaxStoredTypes is how many types a pass switches to store before it lists no more.
+	MaxStoredTypes = 1000
 )
 
 // Lease is how long a claim outlives its holder's last renewal.

@@ -108,6 +108,10 @@ type Report struct {
 	Counts
 	// More says that the cap, or an interruption, left orphans for the next pass.
 	More bool `json:"more"`
+	// Next is where the listing stopped, if More is set.
+	Next Cursor `json:"next,omitempty"`
+	// Held counts the skipped processes that another recoverer had claimed.
+	Held int `json:"held,omitempty"`
 	// Faults counts, by fault code, the processes that ended as failed.
 	Faults map[string]int `json:"faults,omitempty"`
 	// StoredTypes holds the types that recovery itself has switched to store.

@@ -28,7 +28,7 @@ type Source interface {
 	// changes together or not at all. Nobody else changes those processes or
 	// their records in between. Decide may be called again for the same
 	// process; the last answer counts. An error from an Effect is returned as
-	// it is, and then nothing was committed.
+	// a *Fault, and so is a Mark that the source refuses: nothing was committed.
 	Update(ctx context.Context, update Update) error
 
 	// Prepare completes a call just before it is made: it adds the document,
@@ -39,6 +39,28 @@ type Source interface {
 	// Renew moves Until to a Lease from now in the records of those processes
 	// that are in PhaseCalling under this token. It returns how many there were.
 	Renew(ctx context.Context, token string, ids []string) (int, error)
+}
+
+// Resubmitter is a Source that derives its failed events and cannot store
+// anything about them. It acts on a resubmission at once, and they cannot be deleted.
+type Resubmitter interface {
+	Resubmit(ctx context.Context, id string, how Resubmission) error
+}
+
+// Tidier is a Source that keeps records after they have lost their use.
+type Tidier interface {
+	// Tidy deletes them. A worker calls it now and then.
+	Tidy(ctx context.Context) error
+}
+
+// NodeSource is a Source that knows which node of the application owns a process.
+type NodeSource interface {
+	// DeclareDead makes orphans of the node's processes that last changed before now.
+	DeclareDead(ctx context.Context, node string) error
+	// HoldNode renews one instance's lease on the node's name. With declare, and
+	// once no instance that started earlier has a lease, it makes orphans of the
+	// node's processes from before started, and reports true.
+	HoldNode(ctx context.Context, node, instance string, started time.Time, declare bool) (bool, error)
 }
 
 // Access says whether Open may write.
@@ -68,8 +90,9 @@ type Scan struct {
 	After  Cursor
 	// Limit is the most entries to return. A page may hold fewer, or none, and not be the last.
 	Limit int
-	// ContinueOnError holds the types whose failed events are not Ahead of anything.
-	ContinueOnError TypeSet
+	// Settings are the effective ones. They say which failed events are not
+	// Ahead of anything, and give the policies to a source that derives its records.
+	Settings Settings
 }
 
 // Page is one answer to Scan.
@@ -83,8 +106,8 @@ type Page struct {
 type Update struct {
 	// IDs holds no id twice.
 	IDs []string
-	// ContinueOnError is as in Scan.
-	ContinueOnError TypeSet
+	// Settings is as in Scan.
+	Settings Settings
 	// Decide is called for each id, in order. It returns nil to change nothing.
 	// It is quick and does no I/O.
 	Decide func(Entry) *Change
@@ -98,7 +121,8 @@ const (
 	Gone Standing = iota
 	// Live means unfinished, and not an orphan by the source's rule.
 	Live
-	// Locked means that someone else holds the process right now. It cannot be changed.
+	// Locked means that someone else holds the process right now. Only its
+	// Record can be changed, and only by the holder of a claim on it.
 	Locked
 	// Unjudged means that the source will not say that it is an orphan. Entry.Reason says why.
 	Unjudged
