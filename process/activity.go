@@ -49,6 +49,8 @@ type ListRequest struct {
 	After Cursor `json:"after,omitempty"`
 	// Room is the most processes to admit. With 0 the listing only finds out whether there is More.
 	Room int `json:"room"`
+	// Only, if set, holds the folded types to list. A pass that only probes leaves the others to the next sweep.
+	Only []string `json:"only,omitempty"`
 	// Pending holds the ids of the processes with a sequence key that are in the
 	// pool. Those behind them are admitted too, and take their turn.
 	Pending []string `json:"pending,omitempty"`
@@ -111,6 +113,8 @@ type Result struct {
 	Retries Retries       `json:"retries,omitzero"`
 	// Service is what the call showed about the type's service.
 	Service Service `json:"service,omitempty"`
+	// Attempts is how many attempts a RetryBatch made.
+	Attempts int `json:"attempts,omitempty"`
 	// Held says that another recoverer has a claim on the process.
 	Held bool `json:"held,omitempty"`
 }

@@ -29,7 +29,12 @@ func (p RetryPolicy) Next(n int, kind FaultKind) (time.Duration, bool) {
 	if !covered || n > p.Count {
 		return 0, false
 	}
-	return time.Duration(min(float64(p.Delay)*math.Pow(p.Backoff, float64(n-1)), float64(MaxRetryDelay))), true
+	return p.After(n), true
+}
+
+// After returns the delay that follows the nth fault.
+func (p RetryPolicy) After(n int) time.Duration {
+	return time.Duration(min(float64(p.Delay)*math.Pow(p.Backoff, float64(n-1)), float64(MaxRetryDelay)))
 }
 
 func (p RetryPolicy) String() string {

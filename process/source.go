@@ -198,6 +198,9 @@ type Change struct {
 	// recovery's own writes never count as progress.
 	Record Record
 	Mark   Mark
+	// Version is the process's when it was claimed. A source whose processes
+	// others may write while they are claimed drops the Mark if it has changed.
+	Version string
 	// Effect, if set, runs inside the transaction, before the Mark. Only a
 	// source that offers a TransactionalTarget is given one.
 	Effect func(ctx context.Context) error

@@ -1,0 +1,74 @@
+package activities
+
+import (
+	"context"
+	"errors"
+	"iter"
+	"slices"
+	"time"
+
+	"github.com/bprecovery/bprecovery/process"
+)
+
+// ErrCannotDelete is Amend's answer where the source derives its failed events.
+var ErrCannotDelete = errors.New("this source derives its failed events, so they cannot be deleted")
+
+// FailedEvents yields the source's failed events.
+func (a *Activities) FailedEvents(ctx context.Context, scope process.Scope) iter.Seq2[process.Entry, error] {
+	settings, err := a.enter(scope)
+	if err != nil {
+		return func(yield func(process.Entry, error) bool) { yield(process.Entry{}, err) }
+	}
+	return a.entries(ctx, process.Scan{Failed: true, Limit: scanPage, Settings: settings})
+}
+
+// Amend resubmits or deletes failed events, and returns the ids that it did it to.
+// It leaves out an id that is no failed event, or that the application has locked.
+func (a *Activities) Amend(ctx context.Context, amendment process.Amendment) ([]string, error) {
+	settings, err := a.enter(amendment.Scope)
+	if err != nil {
+		return nil, err
+	}
+	ids := slices.Compact(slices.Sorted(slices.Values(amendment.IDs)))
+	if source, ok := a.source.(process.Resubmitter); ok {
+		return resubmitEach(ctx, source, ids, amendment.Resubmit)
+	}
+	amended := map[string]bool{}
+	err = a.source.Update(ctx, process.Update{IDs: ids, Settings: settings, Decide: func(e process.Entry) *process.Change {
+		amended[e.ID] = e.Current().Phase == process.PhaseFailed && e.Standing != process.Locked
+		if !amended[e.ID] {
+			return nil
+		}
+		return amend(e, amendment.Resubmit)
+	}})
+	if err != nil {
+		return nil, err
+	}
+	return slices.DeleteFunc(ids, func(id string) bool { return !amended[id] }), nil
+}
+
+func amend(e process.Entry, resubmit *process.Resubmission) *process.Change {
+	record := process.Record{Phase: process.PhaseTerminated, Progress: e.Progress, Type: e.Record.Type, At: e.Now}
+	if resubmit == nil {
+		return &process.Change{Record: record, Mark: process.MarkTerminated, Version: e.Version}
+	}
+	record.Phase, record.Resubmission = process.PhaseWaiting, resubmit
+	record.IdempotencyKey = process.Digest(e.Record.IdempotencyKey, e.Now.Format(time.RFC3339Nano))
+	return &process.Change{Record: record, Mark: process.MarkResubmitted, Version: e.Version}
+}
+
+func resubmitEach(ctx context.Context, source process.Resubmitter, ids []string, how *process.Resubmission) ([]string, error) {
+	if how == nil {
+		return nil, ErrCannotDelete
+	}
+	var done []string
+	for _, id := range ids {
+		switch err := source.Resubmit(ctx, id, *how); {
+		case err == nil:
+			done = append(done, id)
+		case !errors.Is(err, process.ErrMoved):
+			return done, err
+		}
+	}
+	return done, nil
+}

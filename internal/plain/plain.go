@@ -1,0 +1,39 @@
+// Package plain keeps users' text from being read as anything but text.
+package plain
+
+import (
+	"strconv"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+)
+
+// Terminal writes control characters, and bytes that are not text, as Go escapes.
+func Terminal(text string) string {
+	var out strings.Builder
+	for len(text) > 0 {
+		r, size := utf8.DecodeRuneInString(text)
+		if unicode.IsGraphic(r) && r != utf8.RuneError {
+			out.WriteRune(r)
+		} else {
+			quoted := strconv.QuoteToASCII(text[:size])
+			out.WriteString(quoted[1 : len(quoted)-1])
+		}
+		text = text[size:]
+	}
+	return out.String()
+}
+
+// Markdown returns at most limit bytes of text, and an ellipsis if there was
+// more, in a code span unless it is a plain word.
+func Markdown(text string, limit int) string {
+	text = strings.NewReplacer("`", `\x60`, "|", `\x7c`).Replace(Terminal(text))
+	if len(text) > limit {
+		text = strings.ToValidUTF8(text[:limit], "") + "…"
+	}
+	marked := strings.ContainsFunc(text, func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) && r != '-' })
+	if marked || strings.HasPrefix(text, "-") {
+		return "`" + text + "`"
+	}
+	return text
+}

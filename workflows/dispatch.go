@@ -1,0 +1,127 @@
+package workflows
+
+import (
+	"slices"
+	"time"
+
+	"go.temporal.io/sdk/temporal"
+	"go.temporal.io/sdk/workflow"
+
+	"github.com/bprecovery/bprecovery/process"
+)
+
+// catchUp is how far batches may fall behind maxRate's schedule and still make
+// up for it. Temporal's timers can fire a second late.
+const catchUp = 1500 * time.Millisecond
+
+// batch is what one thread takes from the pool.
+type batch struct {
+	members []member
+	mode    process.Mode
+	// retries makes it a RetryBatch, which is not started before due.
+	retries process.Retries
+	// firstDue is when its first member was due, and code is that one's fault.
+	due, firstDue time.Time
+	code          string
+	// test is the gate that waits for this batch's result.
+	test      *gate
+	interrupt workflow.CancelFunc
+}
+
+// dispatch gives each free thread a batch.
+func (p *pass) dispatch(ctx workflow.Context) {
+	now := workflow.Now(ctx)
+	for len(p.open) < p.setup.Pool.NumberOfThreads {
+		if p.paced.After(now) && p.setup.Pool.MaxRate > 0 {
+			if p.pool.size > 0 {
+				p.wakeAt(ctx, p.paced)
+			}
+			return
+		}
+		b, wake := p.pool.take(p.setup.Pool.BatchSize, p.listing, now)
+		if b == nil {
+			p.wakeAt(ctx, wake)
+			return
+		}
+		p.start(ctx, b)
+		p.pace(now, len(b.members))
+	}
+}
+
+// pace moves maxRate's schedule on by some calls.
+func (p *pass) pace(now time.Time, calls int) {
+	if p.setup.Pool.MaxRate == 0 {
+		return
+	}
+	if p.paced.IsZero() || now.Sub(p.paced) > catchUp {
+		p.paced = now
+	}
+	p.paced = p.paced.Add(time.Duration(float64(calls) / p.setup.Pool.MaxRate * float64(time.Second)))
+}
+
+func (p *pass) wakeAt(ctx workflow.Context, t time.Time) {
+	now := workflow.Now(ctx)
+	if t.IsZero() || p.alarm.After(now) && !p.alarm.After(t) {
+		return
+	}
+	p.alarm = t
+	timer := workflow.NewTimerWithOptions(ctx, t.Sub(now), workflow.TimerOptions{Summary: "until a retry, a probe or maxRate lets a batch start"})
+	p.events.AddFuture(timer, func(workflow.Future) {
+		if p.alarm.Equal(t) {
+			p.alarm = time.Time{}
+		}
+	})
+}
+
+func (p *pass) start(ctx workflow.Context, b *batch) {
+	argument := process.Batch{Scope: p.scope(p.pool.closedTypes(b)), Mode: b.mode}
+	for _, m := range b.members {
+		argument.Processes = append(argument.Processes, m.Ref)
+	}
+	name, options := process.RecoverBatchActivity, infrastructure(b.describe())
+	if b.retries.Left > 0 {
+		name = process.RetryBatchActivity
+		options.RetryPolicy = &temporal.RetryPolicy{
+			MaximumAttempts:    int32(min(b.retries.Left, process.MaxRetryCount+1)),
+			InitialInterval:    max(b.retries.Interval, time.Millisecond),
+			BackoffCoefficient: b.retries.Backoff,
+			MaximumInterval:    process.MaxRetryDelay,
+		}
+		ctx, b.interrupt = workflow.WithCancel(ctx)
+	}
+	p.open = append(p.open, b)
+	p.events.AddFuture(execute(ctx, options, name, argument), func(f workflow.Future) { p.finish(ctx, b, f) })
+}
+
+func (p *pass) finish(ctx workflow.Context, b *batch, f workflow.Future) {
+	p.open = slices.DeleteFunc(p.open, func(other *batch) bool { return other == b })
+	var results []process.Result
+	switch err := f.Get(ctx, &results); {
+	case err == nil:
+		p.pool.settle(b, results, p.setup.Pool.BatchSize, workflow.Now(ctx))
+		p.pace(workflow.Now(ctx), retriesAfterFirst(results))
+	case b.retries.Left > 0 && SettingError(err) == nil:
+		// It was interrupted, or lost workers used up its attempts. The source's counts say what is left.
+		p.pool.retryAgain(b)
+	default:
+		p.fail(err)
+	}
+}
+
+// retriesAfterFirst counts the calls that a RetryBatch made beyond those it was paced for, or a few more.
+func retriesAfterFirst(results []process.Result) (calls int) {
+	for _, result := range results {
+		calls += max(0, result.Attempts-1)
+	}
+	return calls
+}
+
+// interruptRetries takes the RetryBatches back from Temporal, whose back-off
+// knows nothing of a pause, a switch or a new policy.
+func (p *pass) interruptRetries() {
+	for _, b := range p.open {
+		if b.interrupt != nil {
+			b.interrupt()
+		}
+	}
+}
