@@ -1,0 +1,179 @@
+package temporalsource
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"strings"
+	"time"
+
+	commonpb "go.temporal.io/api/common/v1"
+	enumspb "go.temporal.io/api/enums/v1"
+	"go.temporal.io/api/serviceerror"
+	"go.temporal.io/api/workflowservice/v1"
+
+	"github.com/bprecovery/bprecovery/process"
+)
+
+// doubtMargin covers the server's last write for a request whose deadline has passed.
+const doubtMargin = time.Second
+
+// order asks that a failed run be replaced by a new one.
+type order struct {
+	*verdict
+	restart      bool
+	workflowType string
+	stamp        string
+}
+
+// errInDoubt counts as an outage, so that it is waited out.
+var errInDoubt = serviceerror.NewUnavailable("the answer to the last request was lost, and it may still take effect")
+
+// replace carries out the order once.
+//
+// The server makes a new run of every reset that it gets, whatever its request
+// id and whichever run is current. So each request follows a check that the run
+// is still current, and after a lost answer none is sent until the server's
+// deadline for that one has passed and the check shows that it did nothing.
+func (s *Source) replace(ctx context.Context, srv *server, o order) error {
+	if o.restartOnly && !o.restart {
+		return &process.Fault{Code: "pending child", Err: fmt.Errorf("workflow %q cannot be resumed: %s", o.workflowID, o.caution)}
+	}
+	var taken bool
+	s.editNote(o.workflowID, func(n *note) {
+		if taken = n.calling || n.replaced == o.runID; !taken {
+			n.calling = true
+		}
+	})
+	if taken {
+		return process.ErrMoved
+	}
+	defer s.editNote(o.workflowID, func(n *note) { n.calling = false })
+
+	send, err := o.request(ctx, srv)
+	if err == nil {
+		limit := requestTimeout(ctx)
+		_, err = patiently(ctx, func(ctx context.Context) (struct{}, error) {
+			return struct{}{}, s.checkAndSend(ctx, srv, o, send, limit)
+		})
+	}
+	switch {
+	case err == nil:
+		s.editNote(o.workflowID, func(n *note) { n.replaced = o.runID })
+	case is[*serviceerror.NotFound](err), is[*serviceerror.WorkflowExecutionAlreadyStarted](err):
+		return process.ErrMoved
+	}
+	return err
+}
+
+// requestTimeout leaves half of the call's time to find out what became of a request with no answer.
+func requestTimeout(ctx context.Context) time.Duration {
+	if deadline, ok := ctx.Deadline(); ok {
+		return time.Until(deadline) / 2
+	}
+	return readTimeout
+}
+
+func (s *Source) checkAndSend(ctx context.Context, srv *server, o order, send func(context.Context) error, limit time.Duration) error {
+	last, checked := s.readNote(o.workflowID).doubt, time.Now()
+	current, err := srv.current(ctx, o.workflowID)
+	moved := current.GetExecution().GetRunId() != o.runID
+	switch {
+	case err != nil:
+		return err
+	case moved && last.runID == o.runID:
+		return nil
+	case moved:
+		return process.ErrMoved
+	case last.runID == o.runID && checked.Before(last.until):
+		return errInDoubt
+	}
+
+	ctx, cancel := context.WithTimeout(ctx, limit)
+	defer cancel()
+	if err = send(ctx); err == nil || refused(err) {
+		return err
+	}
+	deadline, _ := ctx.Deadline()
+	s.editNote(o.workflowID, func(n *note) { n.doubt = doubt{runID: o.runID, until: deadline.Add(doubtMargin)} })
+	// An error of the server's own gets one check, and is not worth another request.
+	if !mayPass(err) {
+		if current, checkErr := srv.current(ctx, o.workflowID); checkErr == nil && current.GetExecution().GetRunId() != o.runID {
+			return nil
+		}
+	}
+	return err
+}
+
+// refused reports whether the error shows that the request did nothing.
+func refused(err error) bool {
+	return rateLimited(err) || is[*serviceerror.InvalidArgument](err) || is[*serviceerror.NotFound](err) ||
+		is[*serviceerror.PermissionDenied](err) || is[*serviceerror.FailedPrecondition](err) ||
+		is[*serviceerror.NamespaceNotActive](err) || is[*serviceerror.WorkflowExecutionAlreadyStarted](err)
+}
+
+// request returns the call that carries out the order.
+func (o order) request(ctx context.Context, srv *server) (func(context.Context) error, error) {
+	requestID := "bprecovery-" + o.runID
+	if !o.restart && o.point != 0 {
+		reset := &workflowservice.ResetWorkflowExecutionRequest{
+			Namespace:                 srv.namespace,
+			WorkflowExecution:         &commonpb.WorkflowExecution{WorkflowId: o.workflowID, RunId: o.runID},
+			WorkflowTaskFinishEventId: o.point,
+			Reason:                    o.stamp,
+			RequestId:                 requestID,
+			Identity:                  "bprecovery",
+		}
+		return func(ctx context.Context) error {
+			_, err := srv.service.ResetWorkflowExecution(ctx, reset)
+			return err
+		}, nil
+	}
+	start, err := o.startAgain(ctx, srv)
+	if err != nil {
+		return nil, err
+	}
+	start.RequestId = requestID
+	return func(ctx context.Context) error {
+		_, err := srv.service.StartWorkflowExecution(ctx, start)
+		return err
+	}, nil
+}
+
+// startAgain rebuilds the request that began the run, with its payloads as they are stored.
+func (o order) startAgain(ctx context.Context, srv *server) (*workflowservice.StartWorkflowExecutionRequest, error) {
+	for event, err := range srv.history(ctx, o.workflowID, o.runID, 1) {
+		if err != nil {
+			return nil, err
+		}
+		began := event.GetWorkflowExecutionStartedEventAttributes()
+		// The server refuses most of the search attributes that it sets itself.
+		maps.DeleteFunc(began.GetSearchAttributes().GetIndexedFields(), func(name string, _ *commonpb.Payload) bool {
+			return name == "BuildIds" || strings.HasPrefix(name, "Temporal") && !strings.HasPrefix(name, "TemporalScheduled")
+		})
+		return &workflowservice.StartWorkflowExecutionRequest{
+			Namespace:                srv.namespace,
+			WorkflowId:               o.workflowID,
+			WorkflowType:             &commonpb.WorkflowType{Name: o.workflowType},
+			Identity:                 o.stamp,
+			WorkflowIdReusePolicy:    enumspb.WORKFLOW_ID_REUSE_POLICY_ALLOW_DUPLICATE_FAILED_ONLY,
+			WorkflowIdConflictPolicy: enumspb.WORKFLOW_ID_CONFLICT_POLICY_FAIL,
+			TaskQueue:                began.GetTaskQueue(),
+			Input:                    began.GetInput(),
+			Header:                   began.GetHeader(),
+			Memo:                     began.GetMemo(),
+			SearchAttributes:         began.GetSearchAttributes(),
+			WorkflowExecutionTimeout: began.GetWorkflowExecutionTimeout(),
+			WorkflowRunTimeout:       began.GetWorkflowRunTimeout(),
+			WorkflowTaskTimeout:      began.GetWorkflowTaskTimeout(),
+			RetryPolicy:              began.GetRetryPolicy(),
+			CronSchedule:             began.GetCronSchedule(),
+			LastCompletionResult:     began.GetLastCompletionResult(),
+			VersioningOverride:       began.GetVersioningOverride(),
+			Priority:                 began.GetPriority(),
+			UserMetadata:             event.GetUserMetadata(),
+		}, nil
+	}
+	return nil, errors.New("the run's history is empty")
+}

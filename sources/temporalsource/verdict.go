@@ -1,0 +1,181 @@
+package temporalsource
+
+import (
+	"context"
+	"slices"
+	"strings"
+	"time"
+
+	enumspb "go.temporal.io/api/enums/v1"
+	"go.temporal.io/api/serviceerror"
+	workflowpb "go.temporal.io/api/workflow/v1"
+
+	"github.com/bprecovery/bprecovery/process"
+)
+
+const (
+	// maxAttemptsBack bounds the search for a stamp through a workflow's earlier attempts.
+	maxAttemptsBack = 100
+	// maxChildDepth bounds the search for completed work through failed children.
+	maxChildDepth = 10
+)
+
+// verdict is what recovery makes of one run. That of a closed run never changes, so it is kept.
+type verdict struct {
+	workflowID, runID, workflowType string
+	closed                          time.Time
+
+	standing                     process.Standing
+	reason, cause, caution, flaw string
+
+	point int64
+	// restartOnly says that a reset could leave the workflow waiting for ever.
+	restartOnly bool
+	// count holds the recoveries that have brought the workflow no further than this run.
+	count stamp
+	kept  int
+}
+
+// glance judges a run as far as that can be done without its history.
+func glance(info *workflowpb.WorkflowExecutionInfo) *verdict {
+	v := &verdict{
+		workflowID:   info.GetExecution().GetWorkflowId(),
+		runID:        info.GetExecution().GetRunId(),
+		workflowType: info.GetType().GetName(),
+		standing:     process.Orphan,
+	}
+	if info.GetCloseTime() != nil {
+		v.closed = info.GetCloseTime().AsTime()
+	}
+	switch status := info.GetStatus(); {
+	case v.closed.IsZero():
+		v.standing, v.reason = process.Live, "it is running"
+	case status == enumspb.WORKFLOW_EXECUTION_STATUS_COMPLETED, status == enumspb.WORKFLOW_EXECUTION_STATUS_CONTINUED_AS_NEW:
+		v.standing = process.Gone
+	case info.GetParentExecution().GetWorkflowId() != "":
+		v.standing, v.reason = process.Unjudged, "it is a child workflow, whose result only its parent can use: recover the parent"
+	case (v.workflowType == "Recovery" || v.workflowType == "RecoveryPass") && strings.HasPrefix(info.GetTaskQueue(), "bprecovery-"):
+		v.standing, v.reason = process.Unjudged, "it is one of bprecovery's own workflows"
+	}
+	return v
+}
+
+// inspect returns the verdict on the workflow's current run. It reads that
+// run's history once. If listed is a run id, it is the only run of interest.
+func (s *Source) inspect(ctx context.Context, srv *server, workflowID, listed string) (*verdict, error) {
+	info, err := srv.current(ctx, workflowID)
+	if err != nil {
+		return nil, err
+	}
+	if info == nil || listed != "" && info.GetExecution().GetRunId() != listed {
+		return &verdict{workflowID: workflowID}, nil
+	}
+	v := glance(info)
+	if v.standing != process.Orphan {
+		return v, nil
+	}
+	if !slices.Contains(statusesOf(s.options.Query), info.GetStatus().String()) {
+		v.standing = process.Gone
+		return v, nil
+	}
+	if known := s.known(workflowID, v.runID); known != nil {
+		return known, nil
+	}
+	switch err := s.judge(ctx, srv, v); {
+	case is[*serviceerror.NotFound](err):
+		v.standing = process.Gone
+	case is[*serviceerror.DataLoss](err):
+		v.flaw = "its history cannot be read: " + oneLine(err.Error(), 300)
+	case err != nil:
+		return nil, accessError(err)
+	}
+	s.editNote(workflowID, func(n *note) { n.verdict = v })
+	return v, nil
+}
+
+// judge completes v from the run's history.
+func (s *Source) judge(ctx context.Context, srv *server, v *verdict) error {
+	t, err := readTimeline(srv.history(ctx, v.workflowID, v.runID, batchesPerPage))
+	if err != nil {
+		return err
+	}
+	if t.hasSuccessor {
+		v.standing = process.Gone
+		return nil
+	}
+	p := t.plan()
+	if v.standing, v.reason = matchCause(t, p, s.options.Cause); v.standing != process.Orphan {
+		return nil
+	}
+	inChild, err := workInChild(ctx, srv, p.culprit)
+	if err != nil {
+		return err
+	}
+	last, err := lastStamp(ctx, srv, v.workflowID, t)
+	if err != nil {
+		return err
+	}
+	v.reason, v.cause, v.caution = reason(t, p, inChild), cause(t, p), caution(t, p, inChild, s.options.AllowRepeat)
+	v.point, v.restartOnly, v.kept, v.count = p.point, len(p.awaited) > 0, p.kept, last.at(p.kept)
+	return nil
+}
+
+// matchCause applies temporal.cause to the run's failure and to its culprit's.
+func matchCause(t *timeline, p plan, want string) (process.Standing, string) {
+	lead, f := stoppedBy(t, p)
+	switch {
+	case strings.Contains(strings.ToLower(t.failure.text+"\n"+lead+f.text), strings.ToLower(want)):
+		return process.Orphan, ""
+	case t.failure.encrypted || f.encrypted:
+		return process.Unjudged, "its failure's message is encrypted, so temporal.cause can match only an error type or an activity's name: " + lead + f.String()
+	}
+	return process.Gone, ""
+}
+
+// workInChild names the work that a failed child had completed. A reset of its
+// parent starts the child from its beginning, and so repeats that work.
+func workInChild(ctx context.Context, srv *server, culprit *step) (string, error) {
+	const unknown = "work that can no longer be seen"
+	for depth := 0; culprit != nil && culprit.run != nil; depth++ {
+		if depth == maxChildDepth || culprit.run.namespace != srv.namespace {
+			return unknown, nil
+		}
+		t, err := readTimeline(srv.history(ctx, culprit.run.workflowID, culprit.run.runID, batchesPerPage))
+		if is[*serviceerror.NotFound](err) {
+			return unknown, nil
+		} else if err != nil {
+			return "", err
+		}
+		if t.continued && t.retryOf == "" {
+			return "the earlier runs", nil
+		}
+		culprit = t.culprit()
+		var done []*step
+		for _, s := range t.steps {
+			if s.outcome == completed || s.kind == child && (s != culprit || s.run == nil) {
+				done = append(done, s)
+			}
+		}
+		if done != nil {
+			return names(done), nil
+		}
+	}
+	return "", nil
+}
+
+// lastStamp finds the latest stamp. Under a workflow's retry policy it may be
+// in an earlier attempt, since each attempt begins a history of its own.
+func lastStamp(ctx context.Context, srv *server, workflowID string, t *timeline) (stamp, error) {
+	for back := 0; t.stamp == nil; back++ {
+		if t.retryOf == "" || back == maxAttemptsBack {
+			return stamp{}, nil
+		}
+		var err error
+		if t, err = readTimeline(srv.history(ctx, workflowID, t.retryOf, batchesPerPage)); is[*serviceerror.NotFound](err) {
+			return stamp{}, nil
+		} else if err != nil {
+			return stamp{}, err
+		}
+	}
+	return *t.stamp, nil
+}
