@@ -1,0 +1,66 @@
+package embedded
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+
+	"go.temporal.io/server/common/testing/freeport"
+	"go.uber.org/zap"
+)
+
+// instance is the server and its Web UI, running in this process.
+type instance struct {
+	dir      *dataDir
+	ports    ports
+	services *services
+	ui       *http.Server
+}
+
+// run starts an instance in a folder that this program owns.
+func run(ctx context.Context, dir *dataDir, wanted ports, logger *zap.Logger) (_ *instance, err error) {
+	if wanted.Frontend == wanted.UI && wanted.UI != 0 {
+		return nil, &PortError{Setting: uiPortSetting, Port: wanted.UI, Err: fmt.Errorf("%s is the same", portSetting)}
+	}
+	// The server opens its own port, so this only finds out early, before any
+	// work is done, whether it can.
+	trial, err := listen(portSetting, wanted.Frontend)
+	if err != nil {
+		return nil, err
+	}
+	_ = trial.Close()
+	uiListener, err := listen(uiPortSetting, wanted.UI)
+	if err != nil {
+		return nil, err
+	}
+	defer func() {
+		if err != nil {
+			_ = uiListener.Close()
+		}
+	}()
+	i := &instance{dir: dir, ports: ports{Frontend: wanted.Frontend, UI: portOf(uiListener)}}
+	if i.ports.Frontend == 0 {
+		i.ports.Frontend = freeport.MustGetFreePort()
+	}
+
+	if i.ui, err = newUI(loopback(i.ports.Frontend)); err != nil {
+		return nil, fmt.Errorf("setting up the Temporal Web UI: %w", err)
+	}
+	persistence, err := prepareStorage(ctx, dir)
+	if err != nil {
+		return nil, err
+	}
+	if i.services, err = startServices(ctx, persistence, i.ports.Frontend, logger); err != nil {
+		return nil, err
+	}
+	go func() { _ = i.ui.Serve(uiListener) }()
+	if err := dir.publish(i.ports); err != nil {
+		return nil, errors.Join(err, i.stop())
+	}
+	return i, nil
+}
+
+func (i *instance) stop() error {
+	return errors.Join(i.dir.withdraw(), i.ui.Close(), i.services.stop())
+}
