@@ -8,7 +8,10 @@ import (
 	"fmt"
 	"hash/crc32"
 	"io/fs"
+	"os"
 	"path"
+	"path/filepath"
+	"strings"
 
 	"go.temporal.io/server/schema"
 	"go.temporal.io/server/schema/sqlite"
@@ -97,12 +100,29 @@ func updateFiles(dir string) ([]string, error) {
 	return files, nil
 }
 
-// visibilitySteps takes a checksum as the version, since the server changes
-// this schema without numbering it or shipping updates. The file is only the
-// index behind workflow lists, so one of another version is begun anew: earlier
-// workflows still run and open by id, and are listed again when they close.
+const visibilitySchema = "sqlite/v3/visibility/schema.sql"
+
+// visibilityFile names the file after its schema, which the server changes
+// without numbering it or shipping updates. The file is only the index behind
+// workflow lists, so one of another schema is removed: earlier workflows still
+// run and open by id, and are listed again when they close.
+func visibilityFile(dir *dataDir) (string, error) {
+	script, err := fs.ReadFile(schema.Assets(), visibilitySchema)
+	if err != nil {
+		return "", err
+	}
+	file := dir.file(fmt.Sprintf("visibility-%08x.db", crc32.ChecksumIEEE(script)))
+	entries, err := os.ReadDir(dir.path)
+	for _, entry := range entries {
+		other := filepath.Join(dir.path, entry.Name())
+		if strings.HasPrefix(other, dir.file("visibility-")) && !strings.HasPrefix(other, file) {
+			err = errors.Join(err, os.Remove(other))
+		}
+	}
+	return file, err
+}
+
 func visibilitySteps(int) (scripts []string, to int, err error) {
-	script, err := fs.ReadFile(schema.Assets(), "sqlite/v3/visibility/schema.sql")
-	const empty = `PRAGMA writable_schema = ON; DELETE FROM sqlite_schema; PRAGMA writable_schema = RESET`
-	return []string{empty, string(script)}, int(crc32.ChecksumIEEE(script)>>1 | 1), err
+	script, err := fs.ReadFile(schema.Assets(), visibilitySchema)
+	return []string{string(script)}, 1, err
 }

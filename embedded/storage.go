@@ -23,8 +23,11 @@ const retention = 7 * 24 * time.Hour
 // prepareStorage brings the two SQLite files up to this server's schema. They
 // are two so that the Web UI's searches never hold up a workflow.
 func prepareStorage(ctx context.Context, dir *dataDir) (config.Persistence, error) {
-	executions, visibility := dir.file("executions.db"), dir.file("visibility.db")
-	err := errors.Join(createPrivate(executions), createPrivate(visibility))
+	executions := dir.file("executions.db")
+	visibility, err := visibilityFile(dir)
+	if err == nil {
+		err = errors.Join(createPrivate(executions), createPrivate(visibility))
+	}
 	if err != nil {
 		return config.Persistence{}, dir.unusable(err)
 	}

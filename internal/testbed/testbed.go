@@ -9,6 +9,7 @@
 package testbed
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -71,7 +72,7 @@ func Require(t testing.TB, program string) string {
 	if path, err := exec.LookPath(program); err == nil {
 		return path
 	}
-	// Debian keeps servers off an ordinary user's PATH.
+	// Debian keeps servers off an ordinary user's PATH, and .ci/run installs to /opt/temporal.
 	dirs, _ := filepath.Glob("/usr/lib/postgresql/*/bin")
 	slices.Reverse(dirs)
 	for _, dir := range append(dirs, "/usr/sbin", "/opt/temporal/bin") {
@@ -82,8 +83,23 @@ func Require(t testing.TB, program string) string {
 	if os.Getenv("BPRECOVERY_TEST_STRICT") == "1" {
 		t.Fatalf("%s is not installed, and BPRECOVERY_TEST_STRICT=1 allows no skip", program)
 	}
+	must(t, recordSkip(program, t.Name()))
 	t.Skipf("%s is not installed", program)
 	return ""
+}
+
+// recordSkip tells scripts/test, since go test shows a skip only with -v.
+func recordSkip(program, test string) error {
+	path := os.Getenv("BPRECOVERY_TEST_SKIPS")
+	if path == "" {
+		return nil
+	}
+	file, err := os.OpenFile(path, os.O_APPEND|os.O_WRONLY, 0)
+	if err != nil {
+		return err
+	}
+	_, err = fmt.Fprintf(file, "%s\t%s %s\n", program, strings.TrimSuffix(filepath.Base(os.Args[0]), ".test"), test)
+	return errors.Join(err, file.Close())
 }
 
 // Environ returns the environment for a command under test: none of the
