@@ -66,7 +66,7 @@ type Embedded struct {
 
 // SQL holds the settings of the sql source.
 type SQL struct {
-	// URL begins with postgres://, postgresql://, mysql:// or sqlite:, in lower case.
+	// URL begins with postgres://, postgresql://, mysql://, mariadb:// or sqlite:, in lower case.
 	URL              Secret
 	Table            string
 	UnfinishedStates []string

@@ -184,7 +184,7 @@ func token(text string) (Secret, error) {
 	return Secret(text), nil
 }
 
-var databaseScheme = regexp.MustCompile(`^((?i:postgres://|postgresql://|mysql://|sqlite:))(.+)$`)
+var databaseScheme = regexp.MustCompile(`^((?i:postgres://|postgresql://|mysql://|mariadb://|sqlite:))(.+)$`)
 
 func databaseURL(text string) (Secret, error) {
 	if _, err := plainText(text); err != nil {

@@ -84,6 +84,8 @@ func maskEndpoints(text string) string { return URLs(splitList(text)).String() }
 
 func maskDatabaseURL(text string) string { return maskURL(text, true) }
 
+var passwordWithNoHost = regexp.MustCompile(`^[^/?:[]*:\d*[^\d/?,]`)
+
 var harmlessParameter = regexp.MustCompile(`^(?i:sslmode|sslrootcert|tls|host|port|user|dbname|search_path|application_name|connect_timeout|charset|mode)=[\w./-]*$`)
 
 // maskURL works on the text, not on a parsed URL: a password with an unescaped
@@ -104,6 +106,8 @@ func maskURL(text string, database bool) string {
 			shown += ":" + masked
 		}
 		rest = rest[at:]
+	} else if hasHost && passwordWithNoHost.MatchString(rest) {
+		return shown + masked
 	}
 	end := strings.IndexAny(rest, "?#; ")
 	if end < 0 || !hasHost && !strings.Contains(rest, "?") {
