@@ -44,15 +44,16 @@ func run(ctx context.Context, dir *dataDir, wanted ports, logger *zap.Logger) (_
 		i.ports.Frontend = freeport.MustGetFreePort()
 	}
 
-	if i.ui, err = newUI(loopback(i.ports.Frontend)); err != nil {
-		return nil, fmt.Errorf("setting up the Temporal Web UI: %w", err)
-	}
 	persistence, err := prepareStorage(ctx, dir)
 	if err != nil {
 		return nil, err
 	}
 	if i.services, err = startServices(ctx, persistence, i.ports.Frontend, logger); err != nil {
 		return nil, err
+	}
+	// The UI dials at once, and would back off from a frontend that is not there yet.
+	if i.ui, err = newUI(loopback(i.ports.Frontend)); err != nil {
+		return nil, errors.Join(fmt.Errorf("setting up the Temporal Web UI: %w", err), i.services.stop())
 	}
 	go func() { _ = i.ui.Serve(uiListener) }()
 	if err := dir.publish(i.ports); err != nil {

@@ -1,9 +1,11 @@
 package embedded
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"os"
+	"runtime"
 	"sync/atomic"
 
 	"go.temporal.io/server/common/log/tag"
@@ -15,6 +17,8 @@ import (
 type fatalLogger struct {
 	logger   *zap.Logger
 	catching atomic.Bool
+	// serving ends when the server is told to stop.
+	serving context.Context
 }
 
 // fatalError is a fatal message on its way from Fatal to catch.
@@ -33,6 +37,10 @@ func (l *fatalLogger) Fatal(message string, tags ...tag.Tag) {
 	err := errorOf(message, tags)
 	if l.catching.Load() {
 		panic(fatalError{err})
+	}
+	if l.serving.Err() != nil {
+		// A part of the server that was still starting found the others gone.
+		runtime.Goexit()
 	}
 	const failed = "the embedded Temporal server failed"
 	if l.logger.Core().Enabled(zap.ErrorLevel) {

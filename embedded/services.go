@@ -40,7 +40,7 @@ func startServices(ctx context.Context, persistence config.Persistence, port int
 	cfg, hosts := serverConfig(persistence, port)
 	serving, endCalls := context.WithCancel(context.Background())
 	s := &services{endCalls: endCalls}
-	quiet := &fatalLogger{logger: logger}
+	quiet := &fatalLogger{logger: logger, serving: serving}
 	err := quiet.catch(func() (err error) {
 		s.server, err = temporal.NewServer(
 			temporal.WithConfig(cfg),
