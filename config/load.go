@@ -106,8 +106,11 @@ type layer map[string]any
 func (l layer) Read() (map[string]any, error) { return l, nil }
 func (layer) ReadBytes() ([]byte, error)      { return nil, errors.ErrUnsupported }
 
-// maxProblems keeps the wrong file from filling the screen.
-const maxProblems = 20
+// These keep the wrong file from filling the screen.
+const (
+	maxProblems = 20
+	maxWarnings = 100
+)
 
 // loader gathers problems, so that one run shows them all.
 type loader struct {
@@ -127,7 +130,11 @@ func (l *loader) hasSeenEnough() bool { return len(l.problems) >= maxProblems }
 func (l *loader) err() error { return errors.Join(l.problems...) }
 
 func (l *loader) warn(format string, args ...any) {
-	l.warnings = append(l.warnings, fmt.Sprintf(format, args...))
+	if len(l.warnings) < maxWarnings {
+		l.warnings = append(l.warnings, fmt.Sprintf(format, args...))
+	} else if len(l.warnings) == maxWarnings {
+		l.warnings = append(l.warnings, "further warnings about the settings are not shown")
+	}
 }
 
 func (l *loader) readPairs(pairs []string, from string) []assignment {
@@ -191,7 +198,9 @@ func (l *loader) byVariable(variables []assignment) layer {
 		}
 		switch at := locateVariable(name, l.known); len(at) {
 		case 0:
-			l.warn("%s", unknownVariable(a.Name, a.From))
+			if len(l.warnings) <= maxWarnings { // spares the search for a suggestion
+				l.warn("%s", unknownVariable(a.Name, a.From))
+			}
 		case 1:
 			if a.From == fromEnvironment {
 				a.From += " " + a.Name

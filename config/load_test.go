@@ -165,6 +165,7 @@ func TestWrongValuesAreRefusedByName(t *testing.T) {
 		"token":                    {"Bearer hunter2", "hunter2\nx", `"hunter2"`},
 		"sql.url":                  {"host=h password=hunter2", "jdbc:postgresql://u:hunter2@h", "sqlite:"},
 		"sql.unfinishedStates":     {"'new','running'", "[new]", "new;running", "new # and more"},
+		"sql.recoveredState":       {"'done'", `"done"`},
 		"sql.timeZone":             {"Local", "Mars/Olympus"},
 		"sql.table":                {"caf\xe9", strings.Repeat("t", maxValueBytes+1)},
 		"journal.maxFileSize":      {"256", "1,5GiB", "big"},

@@ -113,9 +113,17 @@ func oneOf[T ~string](choices ...T) parser[T] {
 
 func anyText(text string) (string, error) { return text, nil }
 
-// plainText is a name or a path. What it refuses would otherwise be taken
-// silently for a part of it.
+// plainText is a name, a state or a path. What it refuses would otherwise be
+// taken silently for a part of it.
 func plainText(text string) (string, error) {
+	if last := len(text) - 1; last > 0 && (text[0] == '"' || text[0] == '\'') && text[last] == text[0] {
+		return "", errors.New("remove the quotes, which would be a part of the value")
+	}
+	return identifier(text)
+}
+
+// identifier may be in quotes, since the database says whether it exists.
+func identifier(text string) (string, error) {
 	if strings.Contains(text, " #") || strings.Contains(text, "\t#") {
 		return "", errors.New("put the comment on a line of its own")
 	}
@@ -150,7 +158,7 @@ func list(text string) ([]string, error) {
 		return nil, errors.New("use one or more values, separated by commas")
 	}
 	for _, item := range items {
-		if _, err := plainText(item); err != nil {
+		if _, err := identifier(item); err != nil {
 			return nil, err
 		}
 	}

@@ -44,19 +44,19 @@ func (m members) matching(under scope, part string) []string {
 // locateVariable finds the settings that a variable, without its prefix, may
 // mean. There are several only where types differ in nothing but punctuation.
 func locateVariable(name string, known members) []address {
-	if k := keySquashed(name); k != nil {
+	if k := keysSquashed[squash(name)]; k != nil {
 		return []address{{key: k}}
 	}
 	first, rest, _ := strings.Cut(name, "_")
 	under := scope(strings.ToLower(first))
-	if under != perType && under != perModule {
+	if under != perType && under != perModule || len(rest) > 2*process.MaxTypeBytes {
 		return nil
 	}
-	for i, r := range rest[:min(len(rest), process.MaxTypeBytes+1)] {
+	for i, r := range rest {
 		if r != '_' {
 			continue
 		}
-		k, member := keySquashed(rest[i:]), process.Fold(rest[:i])
+		k, member := keysSquashed[squash(rest[i:])], process.Fold(rest[:i])
 		if k != nil && k.scope == perModule && under == perType && known.matching(under, member+"async") == nil {
 			return nil // not the retryCount of a type that ends in _async
 		}
@@ -76,15 +76,13 @@ func locateVariable(name string, known members) []address {
 	return nil
 }
 
-func keySquashed(name string) *key {
-	name = squash(name)
+var keysSquashed = func() map[string]*key {
+	index := map[string]*key{}
 	for _, k := range keys {
-		if squash(k.name) == name {
-			return k
-		}
+		index[squash(k.name)] = k
 	}
-	return nil
-}
+	return index
+}()
 
 func unknownVariable(name, from string) string {
 	rest, _ := cutPrefixFold(name, variablePrefix)

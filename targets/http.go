@@ -141,7 +141,7 @@ func (h *HTTP) post(ctx context.Context, e endpoint, key string, body body, conn
 		request.Body, request.ContentLength = body.open()
 
 		watch := watchDelivery(connectWithin, cancel)
-		response, err := h.transport.RoundTrip(request.WithContext(watch.trace(ctx)))
+		response, err := h.transport.RoundTrip(request.WithContext(watch.trace(ctx))) //nolint:bodyclose // judge closes it
 		watch.connecting.Stop()
 		if err == nil {
 			return e.judge(response, cancel)

@@ -5,6 +5,7 @@ import (
 	"context"
 	"crypto/tls"
 	"crypto/x509"
+	"encoding/pem"
 	"errors"
 	"fmt"
 	"io"
@@ -12,6 +13,10 @@ import (
 	"net"
 	"net/http"
 	"net/http/httptest"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -141,7 +146,7 @@ func TestRequest(t *testing.T) {
 	equal(t, h.Call(t.Context(), call), nil)
 	equal(t, <-got, `{"id":"1042","type":"order","action":"restart","attempt":1}`)
 	call.ID = "\xff"
-	wantFault(t, h.Call(t.Context(), call), process.FaultUnmodeled, "not UTF-8")
+	_ = wantFault(t, h.Call(t.Context(), call), process.FaultUnmodeled, "not UTF-8")
 }
 
 func TestStatuses(t *testing.T) {
@@ -184,23 +189,23 @@ func TestAlternates(t *testing.T) {
 	}
 
 	call.Attempt, call.AtMostOnce = 3, true
-	wantFault(t, h.Call(t.Context(), call), process.FaultTurnedAway, "HTTP 503")
+	_ = wantFault(t, h.Call(t.Context(), call), process.FaultTurnedAway, "HTTP 503")
 	equal(t, [2]int32{healthy.calls.Load(), busy.calls.Load()}, [2]int32{0, 1})
 
 	equal(t, wantFault(t, to(t, busy.URL, nobody(t)).Call(t.Context(), order), process.FaultTurnedAway, "HTTP 503").RetryAfter, 7*time.Second)
-	wantFault(t, to(t, nobody(t), nobody(t)).Call(t.Context(), order), process.FaultUnreachable, "no connection")
+	_ = wantFault(t, to(t, nobody(t), nobody(t)).Call(t.Context(), order), process.FaultUnreachable, "no connection")
 }
 
 func TestAFailedHandshakeSendsNothing(t *testing.T) {
 	untrusted := serve(t, true, answer(200))
-	wantFault(t, to(t, untrusted.URL).Call(t.Context(), order), process.FaultUnreachable, "no connection")
+	_ = wantFault(t, to(t, untrusted.URL).Call(t.Context(), order), process.FaultUnreachable, "no connection")
 	equal(t, untrusted.calls.Load(), 0)
 
 	silent, err := net.Listen("tcp", "127.0.0.1:0")
 	equal(t, err, nil)
 	defer func() { _ = silent.Close() }()
 	hangs := "https://" + silent.Addr().String()
-	wantFault(t, to(t, hangs).Call(within(t, 50*time.Millisecond), order), process.FaultUnreachable, "no connection")
+	_ = wantFault(t, to(t, hangs).Call(within(t, 50*time.Millisecond), order), process.FaultUnreachable, "no connection")
 	equal(t, to(t, hangs, serve(t, false, answer(200)).URL).Call(within(t, 2*time.Second), order), nil)
 }
 
@@ -216,7 +221,7 @@ func TestARequestInDoubtIsNotSentAgain(t *testing.T) {
 		h.endpoints = append(h.endpoints, h.endpoints[0])
 		equal(t, h.Call(t.Context(), order), nil)
 		crash.Store(true)
-		wantFault(t, h.Call(t.Context(), order), process.FaultUnmodeled, "no answer")
+		_ = wantFault(t, h.Call(t.Context(), order), process.FaultUnmodeled, "no answer")
 		equal(t, s.calls.Load(), 2)
 	}
 }
@@ -248,11 +253,43 @@ func TestAStaleConnectionFailsNoProcess(t *testing.T) {
 	}
 }
 
+func TestAStaleTLSConnectionFailsNoProcess(t *testing.T) {
+	s := serve(t, true, answer(200))
+	h := s.target(t)
+	for range 100 {
+		if err := h.Call(t.Context(), order); err != nil {
+			t.Fatal(err)
+		}
+		s.CloseClientConnections()
+	}
+	equal(t, s.calls.Load(), 100)
+}
+
+// The system's roots are read once in a process, so the call is made by a child.
+func TestSSLCertFileNamesTheRoots(t *testing.T) {
+	const variable = "BPRECOVERY_TEST_ENDPOINT"
+	if url := os.Getenv(variable); url != "" {
+		equal(t, to(t, url).Call(t.Context(), order), nil)
+		return
+	}
+	if runtime.GOOS != "linux" {
+		t.Skip("SSL_CERT_FILE is promised on Linux only")
+	}
+	s, roots := serve(t, true, answer(200)), filepath.Join(t.TempDir(), "roots.pem")
+	equal(t, os.WriteFile(roots, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: s.Certificate().Raw}), 0o600), nil)
+	child := exec.CommandContext(t.Context(), os.Args[0], "-test.run=^"+t.Name()+"$")
+	child.Env = append(os.Environ(), variable+"="+s.URL, "SSL_CERT_FILE="+roots)
+	if output, err := child.CombinedOutput(); err != nil {
+		t.Fatalf("%v: %s", err, output)
+	}
+	equal(t, s.calls.Load(), 1)
+}
+
 func TestAHangingServiceTimesOut(t *testing.T) {
 	release := make(chan struct{})
 	defer close(release)
 	s := serve(t, false, func(http.ResponseWriter, *http.Request) { <-release })
-	wantFault(t, s.target(t).Call(within(t, time.Second), order), process.FaultUnmodeled, "timeout")
+	_ = wantFault(t, s.target(t).Call(within(t, time.Second), order), process.FaultUnmodeled, "timeout")
 }
 
 func TestABodyThatNeverEndsCostsLittle(t *testing.T) {

@@ -39,8 +39,8 @@ func TestWorkflow(t *testing.T) {
 	equal(t, currentRun(), started.GetOriginalExecutionRunId())
 
 	server.Kill()
-	wantFault(t, target.Call(within(t, time.Second), call), process.FaultUnreachable, "no connection")
-	wantFault(t, target.Call(within(t, time.Second), order), process.FaultTurnedAway, "Temporal unavailable")
+	_ = wantFault(t, target.Call(within(t, time.Second), call), process.FaultUnreachable, "no connection")
+	_ = wantFault(t, target.Call(within(t, time.Second), order), process.FaultTurnedAway, "Temporal unavailable")
 
 	_, err = NewWorkflow(server.Client, "ResumeOrder", "")
 	equal(t, err != nil, true)
