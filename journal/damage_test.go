@@ -164,9 +164,9 @@ func TestSpareFileIsNotNeeded(t *testing.T) {
 
 func TestTornTailIsTrimmedAndReported(t *testing.T) {
 	w := newWreck(t)
-	edit(t, w.active, func(b []byte) []byte { clear(b[w.frames[1]+22:]); return b })
+	edit(t, w.active, func(b []byte) []byte { clear(b[w.frames[1]+21:]); return b })
 	l := openLog(t, w.dir, Options{})
-	if o := l.Opening(); o.Live != 2 || o.Bytes != w.frames[1] || o.TornBytes != 22 || !strings.Contains(o.String(), "trimmed 22 bytes") {
+	if o := l.Opening(); o.Live != 2 || o.Bytes != w.frames[1] || o.TornBytes != 21 || !strings.Contains(o.String(), "trimmed 21 bytes") {
 		t.Errorf("%v", o)
 	}
 	report, err := Verify(w.dir)

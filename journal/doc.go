@@ -19,7 +19,7 @@
 //
 // # Format, version 1
 //
-// Fixed-size integers are little-endian, times are Unix nanoseconds, and
+// Integers are little-endian, times are Unix nanoseconds, and
 // checksums are CRC-32C. A file starts with its header:
 //
 //	offset  size
@@ -51,16 +51,20 @@
 // is written only when the one before it is on disk. So a bad frame is a torn
 // tail if it lies past that offset and no good frame follows it; any other is damage.
 //
-// In a record, n is an unsigned varint, and s is an n followed by that many bytes:
+// A record, and its body by kind. A field with no size takes the rest:
 //
-//	put     1 | id n | latest id n | origin s | progress s | attachment s
-//	step    2 | id n | progress s
-//	attach  3 | id n | attachment s
-//	end     4 | id n
-//	opened  5 | session n
+//	+----------+--------+------------+---------------------+
+//	| kind (1) | id (8) | length (4) | body (length bytes) |
+//	+----------+--------+------------+---------------------+
 //
-//	origin    time of beginning n | type s | sequence key s | document s
-//	progress  session n | revision n | time n | step s
+//	1 put     latest id (8) | m (4) | n (4) | origin (m) | progress (n) | attachment
+//	2 step    progress
+//	3 attach  attachment
+//	4 end     nothing
+//	5 opened  nothing; the id is the number of the session that starts
+//
+//	origin    time of beginning (8) | m (1) | n (2) | type (m) | sequence key (n) | document
+//	progress  session (8) | revision (8) | time (8) | step
 //
 // A put begins a process, or replaces it in a restart. Its id is the one that
 // the process began with; the latest id differs from that after a restart. A

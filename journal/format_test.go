@@ -20,7 +20,7 @@ func TestVersion1(t *testing.T) {
 		orderly  bool
 		replayed int
 		torn     int64
-	}{"orderly": {true, 0, 0}, "crashed": {false, 6, 0}, "torn": {false, 6, 22}} {
+	}{"orderly": {true, 0, 0}, "crashed": {false, 6, 0}, "torn": {false, 6, 21}} {
 		l := openLog(t, crashedCopy(t, filepath.Join("testdata", "v1", name)), Options{MustExist: true})
 		if got := stateOfLog(t, l); !slices.Equal(got, want) {
 			t.Errorf("%s: found %v", name, got)
@@ -86,9 +86,9 @@ func FuzzRecords(f *testing.F) {
 	h, err := readHeader(&memFile{cached: active}, "")
 	must(f, err)
 	f.Add(active[firstFrame+frameHeaderSize:])
-	f.Add(appendRecord(appendRecord(nil, kindEnd, 1), kindOpened, 9))
-	f.Add(appendText(appendRecord(nil, kindStep, 4), appendProgress(nil, progress{step: "s"})))
-	f.Add(appendText(appendRecord(nil, kindAttach, 3), "note"))
+	f.Add(appendRecord(appendRecord(nil, kindEnd, 1, nil), kindOpened, 9, nil))
+	f.Add(appendRecord(nil, kindStep, 4, appendProgress(nil, 1, 1, 1, "s")))
+	f.Add(appendRecord(nil, kindAttach, 3, []byte("note")))
 	f.Fuzz(func(t *testing.T, records []byte) {
 		frame := append(newFrame(nil), records...)
 		sealFrame(frame, h.Salt, h.Synced)

@@ -117,7 +117,7 @@ func (l *Log) load(disk fileSystem, dir string) (err error) {
 		return err
 	}
 	l.table.session++
-	return l.active.commit(appendRecord(newFrame(nil), kindOpened, l.table.session), 0)
+	return l.active.commit(appendRecord(newFrame(nil), kindOpened, l.table.session, nil), 0)
 }
 
 // settle makes durable what was just read, and cuts off the rest. The header and

@@ -28,11 +28,7 @@ type Summary struct {
 	TornBytes int64 `json:"tornBytes"`
 }
 
-const (
-	progressStride = 8 << 20
-	// smallestPut bounds how many processes a file can hold, whatever its header says.
-	smallestPut = 14
-)
+const progressStride = 8 << 20
 
 // replay is the state that one file describes.
 type replay struct {
@@ -50,7 +46,7 @@ func replayFile(f found, name string, report func(read, total int64)) (replay, e
 	r := replay{
 		Summary: Summary{
 			LogID: hex.EncodeToString(h.LogID[:]), File: name, Generation: h.Generation,
-			SyncpointAt: time.Unix(0, h.Time).UTC(), SyncpointProcesses: live,
+			SyncpointAt: time.Unix(0, h.Time), SyncpointProcesses: live,
 		},
 		table: &table{
 			entries: make([]entry, 0, live+live/8), restarted: map[uint64]uint64{},

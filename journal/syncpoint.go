@@ -99,7 +99,8 @@ func (l *Log) fillSpare(entries []entry) error {
 	frame := newFrame(nil)
 	for i := range entries {
 		if e := &entries[i]; !e.ended() {
-			frame = appendPut(frame, e.id, e.latest, e.origin, e.progress, e.attachment)
+			m := e.current()
+			frame = appendPut(frame, e.id, e.put.latest(), string(e.put.origin()), string(m.progress), m.attachment)
 		}
 		if len(frame) >= syncpointFrameSize || i == len(entries)-1 {
 			if err := l.spare.append(frame); err != nil {

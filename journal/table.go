@@ -5,14 +5,30 @@ import (
 	"sort"
 )
 
-// entry is one process, its fields still encoded, so that opening only has to
-// find them and a syncpoint only has to copy them.
+// entry is one process, still encoded, so that opening only has to find it and a
+// syncpoint only has to copy it. What it refers to never changes, so a copy of an
+// entry is a snapshot.
 type entry struct {
-	id, latest                   uint64
-	origin, progress, attachment string
+	id  uint64
+	put put
+	// later is nil until a step or an attachment follows the put.
+	later *mutable
 }
 
-func (e *entry) ended() bool { return e.origin == "" }
+// mutable is the part of a process that changes.
+type mutable struct {
+	progress   progress
+	attachment string
+}
+
+func (e *entry) ended() bool { return e.put == "" }
+
+func (e *entry) current() mutable {
+	if e.later != nil {
+		return *e.later
+	}
+	return mutable{e.put.progress(), e.put.attachment()}
+}
 
 // table is the live state. Ids only rise, so a slice is its own index.
 type table struct {
@@ -52,15 +68,15 @@ func (t *table) find(id uint64) (int, bool) {
 func (t *table) set(i int, e entry) {
 	if old := &t.entries[i]; !old.ended() {
 		t.live--
-		if old.latest != old.id {
-			delete(t.restarted, old.latest)
+		if old.put.latest() != old.id {
+			delete(t.restarted, old.put.latest())
 		}
 	}
 	t.entries[i] = e
 	if !e.ended() {
 		t.live++
-		if e.latest != e.id {
-			t.restarted[e.latest] = e.id
+		if e.put.latest() != e.id {
+			t.restarted[e.put.latest()] = e.id
 		}
 	}
 }
@@ -76,37 +92,34 @@ func (t *table) compact() {
 // there were. Writing and replaying both come through here, so they cannot disagree.
 func (t *table) apply(records string) (int, error) {
 	count := 0
-	for d := (decoder{rest: records}); d.rest != ""; count++ {
-		if !t.applyOne(&d) || d.bad {
+	for ; records != ""; count++ {
+		kind, id, body, rest, ok := cutRecord(records)
+		if !ok || !t.applyOne(kind, id, body) {
 			return count, errBadRecord
 		}
+		records = rest
 	}
 	return count, nil
 }
 
-func (t *table) applyOne(d *decoder) bool {
-	kind, id := d.number(), d.number()
+func (t *table) applyOne(kind byte, id uint64, body string) bool {
 	switch kind {
 	case kindOpened:
 		t.session = id
 		return true
 	case kindPut:
-		return t.put(entry{id, d.number(), d.text(), d.text(), d.text()})
+		return t.put(entry{id: id, put: put(body)})
 	}
 	i, ok := t.find(id)
 	if !ok {
 		return false
 	}
-	switch e := &t.entries[i]; kind {
-	case kindStep:
-		text := d.text()
-		if _, ok = decodeProgress(text); ok {
-			e.progress = text
-		}
-		return ok
-	case kindAttach:
-		e.attachment = d.text()
-	case kindEnd:
+	switch e := &t.entries[i]; {
+	case kind == kindStep && progress(body).valid():
+		e.later = &mutable{progress(body), e.current().attachment}
+	case kind == kindAttach:
+		e.later = &mutable{e.current().progress, body}
+	case kind == kindEnd:
 		t.set(i, entry{id: e.id})
 	default:
 		return false
@@ -115,9 +128,7 @@ func (t *table) applyOne(d *decoder) bool {
 }
 
 func (t *table) put(e entry) bool {
-	_, originOK := decodeOrigin(e.origin)
-	_, progressOK := decodeProgress(e.progress)
-	if !originOK || !progressOK || e.id == 0 || e.latest < e.id {
+	if !e.put.valid() || e.id == 0 || e.put.latest() < e.id {
 		return false
 	}
 	i := t.seek(e.id)
@@ -127,6 +138,6 @@ func (t *table) put(e entry) bool {
 		return false
 	}
 	t.set(i, e)
-	t.lastID = max(t.lastID, e.latest)
+	t.lastID = max(t.lastID, e.put.latest())
 	return true
 }

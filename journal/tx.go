@@ -60,7 +60,7 @@ func (tx *Tx) Begin(start Start) (ID, error) {
 	}
 	id, now := tx.table.lastID+1, time.Now().UnixNano()
 	tx.fields = appendOrigin(tx.fields[:0], now, start.Type, start.SequenceKey, start.Document)
-	return tx.put(entry{id: id}, progress{session: tx.table.session, time: now})
+	return tx.put(id, 0, now, "")
 }
 
 // Step is Log.Step within the transaction.
@@ -75,8 +75,8 @@ func (tx *Tx) Step(id ID, step string) error {
 	if err != nil {
 		return err
 	}
-	tx.fields = appendProgress(tx.fields[:0], tx.advance(e, step))
-	return tx.add(appendText(appendRecord(tx.records, kindStep, e.id), tx.fields))
+	tx.fields = appendProgress(tx.fields[:0], tx.table.session, e.current().progress.revision()+1, time.Now().UnixNano(), step)
+	return tx.add(appendRecord(tx.records, kindStep, e.id, tx.fields))
 }
 
 // End is Log.End within the transaction.
@@ -85,7 +85,7 @@ func (tx *Tx) End(id ID) error {
 	if err != nil {
 		return err
 	}
-	return tx.add(appendRecord(tx.records, kindEnd, e.id))
+	return tx.add(appendRecord(tx.records, kindEnd, e.id, nil))
 }
 
 // Restart takes a process back to before its first step, as the given type, and
@@ -100,9 +100,9 @@ func (tx *Tx) Restart(id ID, typ string) (ID, error) {
 	if err != nil {
 		return "", err
 	}
-	o, _ := decodeOrigin(e.origin)
-	tx.fields = appendOrigin(tx.fields[:0], o.began, typ, o.sequence, o.document)
-	return tx.put(e, tx.advance(e, ""))
+	o, m := e.put.origin(), e.current()
+	tx.fields = appendOrigin(tx.fields[:0], o.began(), typ, o.sequenceKey(), o.document())
+	return tx.put(e.id, m.progress.revision()+1, time.Now().UnixNano(), m.attachment)
 }
 
 // Attach replaces the bytes that are kept with a process until it ends. It is
@@ -116,37 +116,32 @@ func (tx *Tx) Attach(id ID, attachment []byte) error {
 	if err != nil {
 		return err
 	}
-	if e.attachment == "" {
+	if e.current().attachment == "" {
 		tx.notify(e)
 	}
-	return tx.add(appendText(appendRecord(tx.records, kindAttach, e.id), attachment))
+	return tx.add(appendRecord(tx.records, kindAttach, e.id, attachment))
 }
 
-// put adds e under the next id, with the origin that is in tx.fields.
-func (tx *Tx) put(e entry, p progress) (ID, error) {
+// put gives a process the next id, no step, and the origin that is in tx.fields.
+func (tx *Tx) put(id, revision uint64, now int64, attachment string) (ID, error) {
 	latest, split := tx.table.lastID+1, len(tx.fields)
-	tx.fields = appendProgress(tx.fields, p)
-	if err := tx.add(appendPut(tx.records, e.id, latest, tx.fields[:split], tx.fields[split:], e.attachment)); err != nil {
+	tx.fields = appendProgress(tx.fields, tx.table.session, revision, now, "")
+	if err := tx.add(appendPut(tx.records, id, latest, tx.fields[:split], tx.fields[split:], attachment)); err != nil {
 		return "", err
 	}
 	return formatID(latest), nil
-}
-
-func (tx *Tx) advance(e entry, step string) progress {
-	old, _ := decodeProgress(e.progress)
-	return progress{tx.table.session, old.revision + 1, time.Now().UnixNano(), step}
 }
 
 // touch finds a process that is about to change, and remembers how it was.
 func (tx *Tx) touch(id ID) (entry, error) {
 	n := id.number()
 	i, ok := tx.table.find(n)
-	if !ok || tx.table.entries[i].latest != n {
+	if !ok || tx.table.entries[i].put.latest() != n {
 		return entry{}, fmt.Errorf("%w: %.32q", ErrNotOpen, id)
 	}
 	e := tx.table.entries[i]
 	tx.undo = append(tx.undo, replaced{i, e})
-	if e.attachment != "" {
+	if e.current().attachment != "" {
 		tx.notify(e)
 	}
 	return e, nil

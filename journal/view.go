@@ -3,6 +3,7 @@ package journal
 import (
 	"iter"
 	"strconv"
+	"strings"
 	"time"
 )
 
@@ -63,34 +64,52 @@ func (v View) Get(id ID) (Process, bool) {
 	if !ok {
 		return Process{}, false
 	}
-	return v.process(&v.table.entries[i]), true
+	var p Process
+	v.describe(&p, &v.table.entries[i], formatID(v.table.entries[i].id))
+	return p, true
 }
 
 // After yields, in order of beginning, the open processes whose FirstID comes
 // after id. The empty id yields them all.
 func (v View) After(id ID) iter.Seq[Process] {
 	return func(yield func(Process) bool) {
+		var p Process
+		var ids idBlock
 		after := id.number()
 		for i := v.table.seek(after); i < len(v.table.entries); i++ {
-			if e := &v.table.entries[i]; e.id != after && !e.ended() && !yield(v.process(e)) {
-				return
+			if e := &v.table.entries[i]; e.id != after && !e.ended() {
+				if v.describe(&p, e, ids.format(e.id)); !yield(p) {
+					return
+				}
 			}
 		}
 	}
 }
 
-func (v View) process(e *entry) Process {
-	o, _ := decodeOrigin(e.origin) // both were checked when they were applied
-	p, _ := decodeProgress(e.progress)
-	first := formatID(e.id)
-	latest := first
-	if e.latest != e.id {
-		latest = formatID(e.latest)
+func (v View) describe(p *Process, e *entry, firstID ID) {
+	o, m := e.put.origin(), e.current()
+	p.ID, p.FirstID = firstID, firstID
+	if latest := e.put.latest(); latest != e.id {
+		p.ID = formatID(latest)
 	}
-	return Process{
-		ID: latest, FirstID: first, Type: o.typ, SequenceKey: o.sequence, Step: p.step,
-		Began: time.Unix(0, o.began).UTC(), Updated: time.Unix(0, p.time).UTC(),
-		Session: p.session, Revision: p.revision, Orphan: p.session < v.table.session,
-		DocumentBytes: len(o.document), document: o.document, attachment: e.attachment,
+	p.Type, p.SequenceKey, p.Step = o.typ(), o.sequenceKey(), m.progress.step()
+	p.Began, p.Updated = time.Unix(0, o.began()), time.Unix(0, m.progress.time())
+	p.Session, p.Revision = m.progress.session(), m.progress.revision()
+	p.Orphan = p.Session < v.table.session
+	p.document, p.attachment = o.document(), m.attachment
+	p.DocumentBytes = len(p.document)
+}
+
+// idBlock formats the ids of a listing into shared blocks, where each would otherwise be an allocation.
+type idBlock struct{ text strings.Builder }
+
+func (b *idBlock) format(n uint64) ID {
+	var buffer [20]byte
+	digits := strconv.AppendUint(buffer[:0], n, 10)
+	if b.text.Cap()-b.text.Len() < len(digits) {
+		b.text.Reset()
+		b.text.Grow(512)
 	}
+	b.text.Write(digits)
+	return ID(b.text.String()[b.text.Len()-len(digits):])
 }
