@@ -190,7 +190,7 @@ func TestPostgresWorksBehindPgBouncer(t *testing.T) {
 		t.Error(err)
 	}
 	if hammer(open(t, pooled.URL+"&default_query_exec_mode=cache_statement")) == nil {
-		t.Skip("this PgBouncer keeps track of prepared statements, so it proves nothing")
+		t.Log("this PgBouncer keeps track of prepared statements itself, as those since 1.21 can")
 	}
 }
 

@@ -4,12 +4,13 @@ import (
 	"cmp"
 	"context"
 	"database/sql/driver"
+	"fmt"
 	"maps"
 	"net"
 	"net/url"
 	"slices"
 	"strings"
-	"time"
+	"sync/atomic"
 
 	"github.com/go-sql-driver/mysql"
 )
@@ -52,13 +53,10 @@ func newMySQLConnector(text string) (driver.Connector, error) {
 	config.User, config.Passwd, config.DBName = u.user, u.password, u.database
 	config.Net, config.Addr = network, address
 	config.TLS, config.AllowFallbackToPlaintext = security.config, security.optional
-	// The driver would print to standard error what it also returns.
-	config.Logger = &mysql.NopLogger{}
-	connector, err := mysql.NewConnector(config)
-	if err != nil {
-		return nil, badURL("is not accepted by the MySQL driver: %v", err)
+	if config.TLS != nil && len(config.TLS.Certificates) > 0 {
+		config.DialFunc = hearingAlerts(new(net.Dialer).DialContext)
 	}
-	return mysqlConnector{Connector: connector, timeout: cmp.Or(config.Timeout, connectTimeout)}, nil
+	return mysqlConnector{config}, nil
 }
 
 // takeParam removes a parameter that may go by several names, in any letter
@@ -80,13 +78,35 @@ func fold(word string) string {
 
 // mysqlConnector limits the whole login. The driver's own time-out ends with
 // the dial, and a server that accepts and then hangs would hold it for ever.
-type mysqlConnector struct {
-	driver.Connector
-	timeout time.Duration
-}
+type mysqlConnector struct{ config *mysql.Config }
+
+func (mysqlConnector) Driver() driver.Driver { return &mysql.MySQLDriver{} }
 
 func (c mysqlConnector) Connect(ctx context.Context) (driver.Conn, error) {
-	ctx, cancel := context.WithTimeout(ctx, c.timeout)
+	ctx, cancel := context.WithTimeout(ctx, cmp.Or(c.config.Timeout, connectTimeout))
 	defer cancel()
-	return c.Connector.Connect(ctx)
+	var logged loggedCause
+	config := c.config.Clone()
+	config.Logger = &logged
+	connector, err := mysql.NewConnector(config)
+	if err != nil {
+		return nil, err
+	}
+	conn, err := connector.Connect(ctx)
+	if cause := logged.first.Load(); err != nil && cause != nil {
+		return nil, fmt.Errorf("%w: %w", err, *cause)
+	}
+	return conn, err
+}
+
+// loggedCause stands in for the driver's log on standard error. Why a connection
+// broke, such as a refused certificate, is told only there.
+type loggedCause struct{ first atomic.Pointer[error] }
+
+func (l *loggedCause) Print(values ...any) {
+	for _, value := range values {
+		if cause, ok := value.(error); ok {
+			l.first.CompareAndSwap(nil, &cause)
+		}
+	}
 }

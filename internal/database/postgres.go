@@ -37,6 +37,9 @@ func newPostgresConnector(text string) (driver.Connector, error) {
 	if config.RuntimeParams["application_name"] == "" {
 		config.RuntimeParams["application_name"] = "bprecovery"
 	}
+	if u.params.Has("sslcert") {
+		config.DialFunc = hearingAlerts(config.DialFunc)
+	}
 	if u.params.Has("default_query_exec_mode") {
 		return stdlib.GetConnector(*config), nil
 	}

@@ -79,6 +79,7 @@ func tlsRefused(err error) bool {
 	return errors.As(err, new(*tls.CertificateVerificationError)) ||
 		errors.As(err, new(x509.UnknownAuthorityError)) ||
 		errors.As(err, new(x509.CertificateInvalidError)) ||
-		// pgx has no type for this one.
-		strings.Contains(err.Error(), "server refused TLS connection")
+		// pgx has no type for this one. Unless it is the last of the attempts, pgx
+		// went on without TLS, and what failed was something else.
+		strings.HasSuffix(err.Error(), "server refused TLS connection")
 }

@@ -2,6 +2,7 @@ package database_test
 
 import (
 	"fmt"
+	"net"
 	"net/url"
 	"strings"
 	"testing"
@@ -60,6 +61,25 @@ func TestAnOutageIsNoRefusal(t *testing.T) {
 	})
 }
 
+// A pooler whose server is down can decline TLS and then fail the login.
+func TestDecliningOptionalTLSIsNoRefusal(t *testing.T) {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer listener.Close()
+	go func() {
+		for conn, err := listener.Accept(); err == nil; conn, err = listener.Accept() {
+			_, _ = conn.Read(make([]byte, 1024))
+			_, _ = conn.Write([]byte("N"))
+			_ = conn.Close()
+		}
+	}()
+	if err := open(t, "postgres://me@"+listener.Addr().String()+"/shop?sslmode=prefer").Ping(); err == nil || database.Refused(err) {
+		t.Errorf("got %v, want an error that is no refusal", err)
+	}
+}
+
 func TestABusyServerIsNoRefusal(t *testing.T) {
 	for _, err := range []error{
 		nil,
@@ -89,6 +109,11 @@ func TestPostgresTLS(t *testing.T) {
 	}
 	wantRefused(t, as("sslrootcert="+other.CA+identity))
 	wantRefused(t, as("sslrootcert="+trusted.CA))
+	for _, files := range []string{"&sslcert=missing.pem&sslkey=missing.key", "&sslcert=" + trusted.ClientCert + "&sslkey=" + other.ClientKey} {
+		if _, err := database.Open(as("sslrootcert="+trusted.CA+files), 1); err == nil {
+			t.Errorf("%s was accepted", files)
+		}
+	}
 	wantRefused(t, as("sslrootcert="+trusted.CA+"&sslcert="+other.ClientCert+"&sslkey="+other.ClientKey))
 }
 
