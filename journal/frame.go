@@ -7,10 +7,14 @@ import (
 	"errors"
 	"hash/crc32"
 	"io"
+	"sync/atomic"
 	"unsafe"
 )
 
-const frameHeaderSize = 20
+const (
+	frameHeaderSize = 20
+	slabSize        = 64 << 20
+)
 
 // newFrame empties buffer and leaves room in it for a frame's header.
 func newFrame(buffer []byte) []byte {
@@ -37,6 +41,8 @@ type frameReader struct {
 	salt         [8]byte
 	offset, size int64
 	head         [frameHeaderSize]byte
+	// slab is memory that is set aside for large frames.
+	slab []byte
 }
 
 func newFrameReader(f io.ReaderAt, salt [8]byte, offset, size int64) *frameReader {
@@ -53,7 +59,7 @@ func (r *frameReader) next() (string, error) {
 	if [8]byte(r.head[:]) != r.salt || length > uint64(r.size-r.offset-frameHeaderSize) {
 		return "", errBadFrame
 	}
-	records := make([]byte, length)
+	records := r.allocate(int(length))
 	if err := r.fill(records); err != nil {
 		return "", err
 	}
@@ -63,6 +69,48 @@ func (r *frameReader) next() (string, error) {
 	r.offset += frameHeaderSize + int64(length)
 	// Nothing else refers to these bytes, so the processes can live in them uncopied.
 	return unsafe.String(unsafe.SliceData(records), len(records)), nil //nolint:gosec // see above
+}
+
+// frameRead is one answer of next, with the offset at which that frame starts.
+type frameRead struct {
+	offset  int64
+	records string
+	err     error
+}
+
+// ahead yields the frames up to and including the first error. It reads and
+// checks them in another goroutine while the caller applies them.
+func (r *frameReader) ahead(yield func(frameRead) bool) {
+	frames := make(chan frameRead, 64)
+	var stopped atomic.Bool
+	go func() {
+		defer close(frames)
+		for f := (frameRead{}); f.err == nil && !stopped.Load(); {
+			f.offset = r.offset
+			f.records, f.err = r.next()
+			frames <- f
+		}
+	}()
+	for f := range frames {
+		if !stopped.Load() && !yield(f) {
+			stopped.Store(true)
+		}
+	}
+}
+
+// allocate gives a small frame memory of its own, which is freed when its
+// processes have ended. A syncpoint's frames share slabs, which fill faster.
+func (r *frameReader) allocate(size int) []byte {
+	if size < syncpointFrameSize || size > slabSize {
+		return make([]byte, size)
+	}
+	if len(r.slab) < size {
+		r.slab = make([]byte, min(slabSize, r.size-r.offset))
+		adviseHugePages(r.slab)
+	}
+	buffer := r.slab[:size]
+	r.slab = r.slab[size:]
+	return buffer
 }
 
 func (r *frameReader) fill(b []byte) error {

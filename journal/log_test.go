@@ -279,3 +279,21 @@ func TestReadingBesideWritersSeesAllThatWasAcknowledged(t *testing.T) {
 		}
 	}
 }
+
+func TestLargeStateSurvivesAndReportsProgress(t *testing.T) {
+	dir := t.TempDir()
+	l := openLog(t, dir, Options{})
+	for i := range 60 {
+		begin(t, l, strings.Repeat(string(rune('A'+i)), 300_000+i))
+	}
+	want := stateOfLog(t, l)
+	must(t, l.Close())
+	var reports []int64
+	l = openLog(t, dir, Options{Progress: func(read, _ int64) { reports = append(reports, read) }})
+	if !slices.Equal(stateOfLog(t, l), want) {
+		t.Error("the state changed")
+	}
+	if len(reports) < 3 || !slices.IsSorted(reports) {
+		t.Errorf("progress: %v", reports)
+	}
+}

@@ -85,15 +85,14 @@ func (r *replay) readFrames(f found, report func(read, total int64)) error {
 	frames := newFrameReader(f.file, f.header.Salt, firstFrame, f.size)
 	records, reported, session := 0, int64(0), r.table.session
 	report(0, f.size)
-	for {
-		r.Bytes = frames.offset
-		frame, err := frames.next()
-		if errors.Is(err, errBadFrame) {
-			return nil
-		} else if err != nil {
-			return err
+	for frame := range frames.ahead {
+		r.Bytes = frame.offset
+		if errors.Is(frame.err, errBadFrame) {
+			break
+		} else if frame.err != nil {
+			return frame.err
 		}
-		n, err := r.table.apply(frame)
+		n, err := r.table.apply(frame.records)
 		if err != nil {
 			return &DamageError{f.path, r.Bytes, err.Error() + restoreAdvice}
 		}
@@ -107,4 +106,5 @@ func (r *replay) readFrames(f found, report func(read, total int64)) error {
 			report(reported, f.size)
 		}
 	}
+	return nil
 }
