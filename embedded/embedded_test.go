@@ -19,6 +19,7 @@ import (
 	"go.temporal.io/api/workflowservice/v1"
 	"go.temporal.io/sdk/client"
 	"go.temporal.io/sdk/log"
+	"go.temporal.io/sdk/worker"
 	"go.uber.org/zap"
 	"go.uber.org/zap/zaptest/observer"
 
@@ -131,6 +132,20 @@ func TestAGuestTakesOverFromAKilledOwner(t *testing.T) {
 	if status, _ := get(t, guest.UIURL+"/api/v1/namespaces/default/workflows/left"); status != 200 {
 		t.Errorf("the Web UI answers %d after the takeover", status)
 	}
+}
+
+func TestAGuestsWorkflowGoesOnOverATakeover(t *testing.T) {
+	dir := t.TempDir()
+	owner := startChild(t, dir).ready(t)
+	c := dial(t, start(t, embedded.Options{DataDir: dir}).Address)
+	startWorker(t, c, worker.Options{})
+	runSteps(t, c, 1, 0)
+	run, err := c.ExecuteWorkflow(t.Context(), client.StartWorkflowOptions{TaskQueue: "queue", WorkflowTaskTimeout: 2 * time.Second}, steps, 10, 20*time.Millisecond)
+	check(t, err)
+	owner.kill()
+	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+	defer cancel()
+	check(t, run.Get(ctx, nil))
 }
 
 func TestAGuestTakesOverFromAnOwnerThatStops(t *testing.T) {
