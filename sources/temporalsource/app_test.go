@@ -64,8 +64,8 @@ func (a *app) breakAt(name string) { a.broken.Store(&name) }
 func (a *app) mend()               { a.breakAt("") }
 func (a *app) isDown() bool        { return *a.broken.Load() != "" }
 
-// serve runs a worker with the workflows Order and Child, and returns what stops it.
-func (a *app) serve(order, child func(*app, workflow.Context) error) (stop func()) {
+// serve runs a worker with the workflows Order and Child.
+func (a *app) serve(order, child func(*app, workflow.Context) error) {
 	w := worker.New(a.client, a.queue, worker.Options{DisableRegistrationAliasing: true})
 	for name, run := range map[string]func(*app, workflow.Context) error{"Order": order, "Child": child} {
 		w.RegisterWorkflowWithOptions(func(ctx workflow.Context) error { return run(a, ctx) }, workflow.RegisterOptions{Name: name})
@@ -74,9 +74,7 @@ func (a *app) serve(order, child func(*app, workflow.Context) error) (stop func(
 		w.RegisterActivityWithOptions(func(ctx context.Context) error { return a.work(ctx, name) }, sdkactivity.RegisterOptions{Name: name})
 	}
 	check(a.t, w.Start())
-	stop = sync.OnceFunc(w.Stop)
-	a.t.Cleanup(stop)
-	return stop
+	a.t.Cleanup(w.Stop)
 }
 
 func (a *app) work(ctx context.Context, name string) error {

@@ -27,21 +27,26 @@ func cause(t *timeline, p plan) string {
 	return lead + f.group()
 }
 
-// reason tells the failure, where the run would resume, and what would run again.
+// story tells how the run ended.
+func story(t *timeline, p plan) string {
+	lead, f := stoppedBy(t, p)
+	return lead + f.String()
+}
+
+// reason tells that, where the run would resume, and what would run again.
 // inChild is the completed work that starting the culprit again repeats.
 func reason(t *timeline, p plan, inChild string) string {
-	lead, f := stoppedBy(t, p)
-	parts := []string{lead + f.String()}
+	parts := []string{story(t, p)}
 	switch {
 	case p.culprit != nil:
 		parts = append(parts, "resumes at "+p.culprit.String())
 	case p.point == 0:
-		parts = append(parts, "it never began, so it is started again")
+		return parts[0] + "; it never began, so it is started again"
 	default:
 		parts = append(parts, "resumes at its last workflow task")
 	}
 	if again := repeats(p, inChild); again != "" {
-		parts = append(parts, again)
+		parts = append(parts, "completed work would run again: "+again)
 	} else {
 		parts = append(parts, "no completed work runs again")
 	}
@@ -73,23 +78,20 @@ func repeats(p plan, inChild string) string {
 			break
 		}
 	}
-	if work == nil {
-		return ""
-	}
-	return "completed work would run again: " + strings.Join(work, ", ")
+	return strings.Join(work, ", ")
 }
 
 // caution says why the run is left to a person, or returns "".
 func caution(t *timeline, p plan, inChild string, allowRepeat bool) string {
-	lead, f := stoppedBy(t, p)
-	stopped := lead + f.String()
 	switch again := repeats(p, inChild); {
 	case len(p.awaited) > 0:
-		return fmt.Sprintf("%s; %s was still pending at the reset point, and the new run could wait for it for ever: resubmit with --restart", stopped, names(p.awaited))
+		return names(p.awaited) + " was still pending at the reset point, and the new run could wait for it for ever (resubmit with --restart)"
 	case t.cancelRequested && t.status != enumspb.WORKFLOW_EXECUTION_STATUS_CANCELED:
-		return stopped + "; it had been asked to cancel, and a reset could forget that: resubmit it if it should go on"
+		return "it had been asked to cancel, and a reset could forget that (resubmit it if it should go on)"
+	case p.point == 0 && p.signals > 0:
+		return "a new run would not get the " + counted(p.signals, "signal") + " that this one was sent (resubmit it, and send again)"
 	case again != "" && !allowRepeat:
-		return fmt.Sprintf("%s; %s; if that is harmless, resubmit it or set temporal.allowRepeat", stopped, again)
+		return "resuming would repeat " + again + " (resubmit with --restart if it compensated; if repeating is harmless, resubmit it or set temporal.allowRepeat)"
 	}
 	return ""
 }

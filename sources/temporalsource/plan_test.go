@@ -56,7 +56,7 @@ func TestPlanOfRecordedHistories(t *testing.T) {
 				t.Errorf("the point is %d and hasSuccessor %t, want %d and false", p.point, line.hasSuccessor, sc.point)
 			}
 			sc.checkWords(t, reason(line, p, sc.inChild), caution(line, p, sc.inChild, false))
-			always := sc.name == "child-pending" || sc.name == "asked-to-cancel"
+			always := sc.name == "child-pending" || sc.name == "asked-to-cancel" || sc.name == "signaled-before-any-task"
 			if got := caution(line, p, sc.inChild, true); (got != "") != always {
 				t.Errorf("with allowRepeat the caution is %q", got)
 			}

@@ -92,6 +92,13 @@ func (s *Source) entry(v *verdict, policy process.Policy) process.Entry {
 	if v.standing != process.Orphan || e.Claimed() {
 		return e
 	}
+	switch policy.Level {
+	case process.LevelRestart:
+		e.Reason = v.story + "; begins again from its input, and every step runs again"
+	case process.LevelTerminate:
+		e.Reason = v.story
+	default:
+	}
 	// A failed event that a change of policy no longer supports would otherwise be in no list at all.
 	if _, isEvent := v.failedEvent(policy); n.derived && !isEvent {
 		e.Record = process.Record{}
@@ -121,11 +128,11 @@ func (v *verdict) failedEvent(policy process.Policy) (process.Record, bool) {
 	case policy.Level == process.LevelManual:
 		return event("manual", "the level of its type is manual; "+v.reason)
 	case policy.Level == process.LevelResume && v.caution != "":
-		return event("manual", v.caution)
+		return event("manual", v.caution+"; "+v.story)
 	case v.count.recoveries >= policy.MaxRecoveries:
-		return event("no progress", fmt.Sprintf("no progress in %d recoveries (maxRecoveries); %s", v.count.recoveries, v.reason))
+		return event("no progress", fmt.Sprintf("no progress in %d recoveries (maxRecoveries); %s", v.count.recoveries, v.story))
 	case v.count.recoveries > 0 && policy.Retry.On == process.RetryNever:
-		return event("no progress", "no progress, and retryOn=never repeats nothing; "+v.reason)
+		return event("no progress", "no progress, and retryOn=never repeats nothing; "+v.story)
 	}
 	return process.Record{}, false
 }

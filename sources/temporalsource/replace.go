@@ -1,6 +1,7 @@
 package temporalsource
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -38,7 +39,7 @@ var errInDoubt = serviceerror.NewUnavailable("the answer to the last request was
 // deadline for that one has passed and the check shows that it did nothing.
 func (s *Source) replace(ctx context.Context, srv *server, o order) error {
 	if o.restartOnly && !o.restart {
-		return &process.Fault{Code: "pending child", Err: fmt.Errorf("workflow %q cannot be resumed: %s", o.workflowID, o.caution)}
+		return &process.Fault{Code: "cannot be resumed", Err: fmt.Errorf("workflow %q cannot be resumed: %s", o.workflowID, cmp.Or(o.flaw, o.caution))}
 	}
 	var taken bool
 	s.editNote(o.workflowID, func(n *note) {

@@ -149,7 +149,7 @@ func (s *Source) listed(r *row, v *verdict, scan process.Scan, parking bool) (pr
 		return entry, false
 	case !scan.Failed:
 		return entry, !entry.Parked() && parking == (isEvent || policy.Level == process.LevelTerminate)
-	case isEvent && !entry.Parked():
+	case isEvent:
 		entry.Record = event
 	}
 	return entry, entry.Current().Phase == process.PhaseFailed

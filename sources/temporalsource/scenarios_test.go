@@ -149,7 +149,15 @@ var scenarios = []scenario{
 		name: "terminated-before-any-task", order: threeSteps, start: client.StartWorkflowOptions{StartDelay: time.Hour},
 		drive: func(a *app, id string) { check(a.t, a.client.TerminateWorkflow(a.t.Context(), id, "", "by mistake")) },
 		point: 0, after: eachOnce,
-		reason: "the workflow was terminated: by mistake; it never began, so it is started again; " + nothingAgain,
+		reason: "the workflow was terminated: by mistake; it never began, so it is started again",
+	},
+	{
+		name: "signaled-before-any-task", order: threeSteps, start: client.StartWorkflowOptions{StartDelay: time.Hour},
+		drive: func(a *app, id string) {
+			check(a.t, a.client.SignalWorkflow(a.t.Context(), id, "", "approve", nil))
+			check(a.t, a.client.TerminateWorkflow(a.t.Context(), id, "", "by mistake"))
+		},
+		point: 0, reason: "the workflow was terminated: by mistake; it never began, so it is started again", caution: "1 signal",
 	},
 	{
 		name: "own-error",

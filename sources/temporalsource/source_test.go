@@ -233,17 +233,10 @@ func TestALongHistoryIsReadInPages(t *testing.T) {
 	t.Parallel()
 	a := newApp(t, client.Options{})
 	a.serve(func(_ *app, ctx workflow.Context) error {
-		_ = do(ctx, "Reserve")
-		for range batchesPerPage {
-			workflow.GetSignalChannel(ctx, "more").Receive(ctx, nil)
-		}
-		return do(ctx, "Charge")
+		// Each activity takes at least two batches.
+		return do(ctx, append(slices.Repeat([]string{"Reserve"}, batchesPerPage/2), "Charge")...)
 	}, nil)
-	id := a.start("1", client.StartWorkflowOptions{})
-	for range batchesPerPage {
-		check(t, a.client.SignalWorkflow(t.Context(), id, "", "more", nil))
-	}
-	a.end(id)
+	a.fail("1")
 	var calls tap
 	if e := only(t, a.source(Options{}, calls.intercept)); e.Reason != chargeFailed+nothingAgain {
 		t.Errorf("the reason is %q", e.Reason)

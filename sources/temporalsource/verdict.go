@@ -27,9 +27,11 @@ type verdict struct {
 
 	standing                     process.Standing
 	reason, cause, caution, flaw string
+	// story is the part of the reason that holds at any level.
+	story string
 
 	point int64
-	// restartOnly says that a reset could leave the workflow waiting for ever.
+	// restartOnly says that no reset is safe, whatever an operator asks.
 	restartOnly bool
 	// count holds the recoveries that have brought the workflow no further than this run.
 	count stamp
@@ -85,7 +87,7 @@ func (s *Source) inspect(ctx context.Context, srv *server, workflowID, listed st
 	case is[*serviceerror.NotFound](err):
 		v.standing = process.Gone
 	case is[*serviceerror.DataLoss](err):
-		v.flaw = "its history cannot be read: " + oneLine(err.Error(), 300)
+		v.flaw, v.restartOnly = "its history cannot be read: "+oneLine(err.Error(), 300), true
 	case err != nil:
 		return nil, accessError(err)
 	}
@@ -115,7 +117,8 @@ func (s *Source) judge(ctx context.Context, srv *server, v *verdict) error {
 	if err != nil {
 		return err
 	}
-	v.reason, v.cause, v.caution = reason(t, p, inChild), cause(t, p), caution(t, p, inChild, s.options.AllowRepeat)
+	v.story, v.reason, v.cause = story(t, p), reason(t, p, inChild), cause(t, p)
+	v.caution = caution(t, p, inChild, s.options.AllowRepeat)
 	v.point, v.restartOnly, v.kept, v.count = p.point, len(p.awaited) > 0, p.kept, last.at(p.kept)
 	return nil
 }
@@ -127,7 +130,7 @@ func matchCause(t *timeline, p plan, want string) (process.Standing, string) {
 	case strings.Contains(strings.ToLower(t.failure.text+"\n"+lead+f.text), strings.ToLower(want)):
 		return process.Orphan, ""
 	case t.failure.encrypted || f.encrypted:
-		return process.Unjudged, "its failure's message is encrypted, so temporal.cause can match only an error type or an activity's name: " + lead + f.String()
+		return process.Unjudged, "its failure's message is encrypted, so temporal.cause can match only an error type or an activity's name: " + story(t, p)
 	}
 	return process.Gone, ""
 }
