@@ -202,3 +202,19 @@ func TestCuttingAtTheDamageKeepsWhatInspectShows(t *testing.T) {
 		t.Errorf("found %v", state)
 	}
 }
+
+func TestFrameOfAnEarlierGenerationIsNotReplayed(t *testing.T) {
+	dir := t.TempDir()
+	l := openLog(t, dir, Options{})
+	must(t, l.Syncpoint())
+	id := begin(t, l, "ended long ago")
+	old := contents(t, crashedCopy(t, dir))[fileNames[1]][firstFrame:]
+	must(t, l.End(id))
+	must(t, l.Syncpoint())
+	must(t, l.Syncpoint())
+	crashed := crashedCopy(t, dir)
+	edit(t, filepath.Join(crashed, fileNames[1]), func(b []byte) []byte { return append(b[:firstFrame], old...) })
+	if o := openLog(t, crashed, Options{}).Opening(); o.Live != 0 || o.File != fileNames[1] {
+		t.Errorf("%+v", o)
+	}
+}
