@@ -40,8 +40,8 @@ type Activities struct {
 	streaks streaks
 	floor   floor
 
-	stopping, abandoned context.Context
-	stop, abandon       context.CancelFunc
+	stopping context.Context
+	stop     context.CancelFunc
 }
 
 // New returns the activities of one worker.
@@ -54,8 +54,7 @@ func New(options Options) *Activities {
 		metrics:  newMetrics(options.Metrics),
 		outage:   outage{log: options.Logger},
 	}
-	a.abandoned, a.abandon = context.WithCancel(context.Background())
-	a.stopping, a.stop = context.WithCancel(a.abandoned)
+	a.stopping, a.stop = context.WithCancel(context.Background())
 	return a
 }
 
@@ -70,10 +69,6 @@ func (a *Activities) Register(w worker.ActivityRegistry) {
 
 // Stop starts no more calls. Those that have started finish and are settled.
 func (a *Activities) Stop() { a.stop() }
-
-// Abandon gives up on the outcomes that could not be committed since Stop.
-// Their calls are then in doubt, as after a crash.
-func (a *Activities) Abandon() { a.abandon() }
 
 // Scope returns the scope for a use of this source outside a pass.
 func (a *Activities) Scope(overrides process.Overrides, stored []string) process.Scope {
@@ -137,6 +132,20 @@ func until(ctx, end context.Context) (context.Context, context.CancelFunc) {
 		cancel()
 	}
 	release := context.AfterFunc(end, cancel)
+	return ctx, func() { release(); cancel() }
+}
+
+// lingerAfterStop is how long a stopping worker tries to commit an outcome. After
+// that the call is in doubt, as after a crash.
+const lingerAfterStop = 20 * time.Second
+
+// lingering returns a context for settling, which outlives ctx: it ends only some time after Stop.
+func (a *Activities) lingering(ctx context.Context) (context.Context, context.CancelFunc) {
+	ctx, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	release := context.AfterFunc(a.stopping, func() {
+		_ = sleep(ctx, lingerAfterStop) // ended or timed out, it is cancelled either way
+		cancel()
+	})
 	return ctx, func() { release(); cancel() }
 }
 

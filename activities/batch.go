@@ -29,8 +29,6 @@ type batch struct {
 	halted map[string]bool
 	// open holds the members that are claimed or called, and not yet settled.
 	open []*member
-	// settling outlives the activity's context: started calls are always settled.
-	settling context.Context
 }
 
 // stage is how far a batch has come with a member.
@@ -78,11 +76,8 @@ func (a *Activities) recoverBatch(ctx context.Context, argument process.Batch) (
 		ids[i] = ref.ID
 		b.members = append(b.members, &member{Ref: ref, policy: settings.Policy(ref.Type)})
 	}
-	var cancel context.CancelFunc
-	b.settling, cancel = until(context.WithoutCancel(ctx), a.abandoned)
-	defer cancel()
 	defer every(process.Lease/4, func() {
-		ctx, cancel := context.WithTimeout(b.settling, process.Lease/4)
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), process.Lease/4)
 		defer cancel()
 		// A failure needs no handling: no call starts on a claim that was not just checked.
 		_, _ = a.source.Renew(ctx, b.token, ids)

@@ -53,7 +53,7 @@ func (b *batch) callMember(ctx context.Context, m *member, rest []*member, first
 			return err
 		case err == nil && time.Since(m.checked) <= process.Lease/2:
 			began := time.Now()
-			err := invoke(b.settling, m.policy, call)
+			err := invoke(context.WithoutCancel(ctx), m.policy, call)
 			b.metrics.call(m.Type, time.Since(began))
 			m.stage, m.answer = called, b.hear(m, err)
 		}

@@ -25,6 +25,8 @@ func (b *batch) commit(ctx context.Context, group []*member) error {
 // update takes each member one stage on. It waits for rows that are locked and
 // for claims of an earlier attempt. When ctx ends it goes on only to settle.
 func (b *batch) update(ctx context.Context, members []*member) error {
+	settling, cancel := b.lingering(ctx)
+	defer cancel()
 	began := time.Now()
 	for pause := 5 * time.Millisecond; ; pause = min(2*pause, 250*time.Millisecond) {
 		if ctx.Err() != nil {
@@ -33,18 +35,18 @@ func (b *batch) update(ctx context.Context, members []*member) error {
 		if len(members) == 0 {
 			return nil
 		}
-		waiting, err := b.try(ctx, members, time.Since(began) > process.MaxWaitInPass)
+		waiting, err := b.try(ctx, settling, members, time.Since(began) > process.MaxWaitInPass)
 		if refusal, ok := errors.AsType[*process.Fault](err); ok {
 			return b.refused(ctx, members, refusal)
 		}
-		if err != nil && (!errors.Is(err, context.Canceled) || b.settling.Err() != nil) {
+		if err != nil && (!errors.Is(err, context.Canceled) || settling.Err() != nil) {
 			return err
 		}
 		if err == nil {
 			members = waiting
 		}
 		if len(members) > 0 {
-			if err := sleep(b.settling, pause); err != nil {
+			if err := sleep(settling, pause); err != nil {
 				return err
 			}
 		}
@@ -52,7 +54,7 @@ func (b *batch) update(ctx context.Context, members []*member) error {
 }
 
 // try makes one commit, and returns the members that have to wait.
-func (b *batch) try(ctx context.Context, members []*member, impatient bool) ([]*member, error) {
+func (b *batch) try(ctx, settling context.Context, members []*member, impatient bool) ([]*member, error) {
 	ids := make([]string, len(members))
 	place := make(map[string]int, len(members))
 	effects, patient := time.Duration(0), ctx
@@ -62,7 +64,7 @@ func (b *batch) try(ctx context.Context, members []*member, impatient bool) ([]*
 			effects += m.policy.Timeout
 		}
 		if m.stage == called {
-			patient = b.settling
+			patient = settling
 		}
 	}
 	decisions := make([]decision, len(members))
@@ -83,7 +85,7 @@ func (b *batch) try(ctx context.Context, members []*member, impatient bool) ([]*
 	err := b.outage.outlast(patient, effects, func(attempt context.Context) error {
 		// A stop must not cut a commit short: its claims would be left in doubt.
 		deadline, _ := attempt.Deadline()
-		attempt, cancel := context.WithDeadline(b.settling, deadline)
+		attempt, cancel := context.WithDeadline(settling, deadline)
 		defer cancel()
 		began = time.Now()
 		return b.source.Update(attempt, process.Update{IDs: ids, Settings: b.settings, Decide: decide})

@@ -14,6 +14,11 @@ import (
 // up for it. Temporal's timers can fire a second late.
 const catchUp = 1500 * time.Millisecond
 
+// slowBatch is the time from which batches go through the task queue, where all
+// workers share them. Quicker ones are handed straight to the worker that runs
+// the pass, which saves more than sharing would.
+const slowBatch = 2 * time.Second
+
 // batch is what one thread takes from the pool.
 type batch struct {
 	members []member
@@ -89,8 +94,13 @@ func (p *pass) start(ctx workflow.Context, b *batch) {
 		}
 		ctx, b.interrupt = workflow.WithCancel(ctx)
 	}
+	options.DisableEagerExecution = p.slow
 	p.open = append(p.open, b)
-	p.events.AddFuture(execute(ctx, options, name, argument), func(f workflow.Future) { p.finish(ctx, b, f) })
+	started := workflow.Now(ctx)
+	p.events.AddFuture(execute(ctx, options, name, argument), func(f workflow.Future) {
+		p.slow = workflow.Now(ctx).Sub(started) > slowBatch
+		p.finish(ctx, b, f)
+	})
 }
 
 func (p *pass) finish(ctx workflow.Context, b *batch, f workflow.Future) {

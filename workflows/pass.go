@@ -63,6 +63,8 @@ type pass struct {
 	open []*batch
 	// paced is when maxRate lets the next batch start.
 	paced time.Time
+	// slow says that the last batch to end took longer than slowBatch.
+	slow bool
 	// alarm is when the earliest timer fires.
 	alarm time.Time
 	shown time.Time
@@ -130,6 +132,10 @@ func (p *pass) advance(ctx workflow.Context) bool {
 	}
 	p.list(ctx)
 	p.dispatch(ctx)
+	if p.pool.size == 0 && !p.exhausted && p.paced.After(workflow.Now(ctx)) {
+		p.wakeAt(ctx, p.paced) // the next pass may follow at once, and knows nothing of this one's pace
+		return true
+	}
 	return p.listing || p.pool.size > 0
 }
 

@@ -15,27 +15,6 @@ import (
 // is short because operators' commands read that history.
 const recoveryEvents = 400
 
-// Status is Recovery's whole state: its argument, and its answer to StatusQuery.
-type Status struct {
-	Controls Controls `json:"controls"`
-	// Setup is a worker's settings as last read, under the overrides in SetupFor.
-	Setup    process.Setup     `json:"setup,omitzero"`
-	SetupFor process.Overrides `json:"setupFor,omitempty"`
-	// StoredTypes holds the types that recovery itself has switched to store.
-	StoredTypes map[string]process.Outage `json:"storedTypes,omitempty"`
-
-	// RunningPass is the workflow id of the pass that is running, if one is.
-	RunningPass string          `json:"runningPass,omitempty"`
-	LastReport  *process.Report `json:"lastReport,omitempty"`
-	// LastError is why the last pass or sweep could not be made.
-	LastError string `json:"lastError,omitempty"`
-	// LastSweep is when recovery last looked for orphans of every type.
-	LastSweep time.Time `json:"lastSweep,omitzero"`
-	// Wanted names the trigger that waits for a pass. Triggers merge.
-	Wanted string `json:"wanted,omitempty"`
-	Passes int    `json:"passes"`
-}
-
 type recovery struct {
 	Status
 	// unread says that the settings may have changed since they were read.

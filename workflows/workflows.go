@@ -36,7 +36,7 @@ func Register(w worker.WorkflowRegistry) {
 }
 
 // TaskTimeout bounds a workflow task, and so how long a worker's death in the middle of one holds up a pass.
-const TaskTimeout = 5 * time.Second
+const TaskTimeout = 10 * time.Second
 
 // infrastructure returns the options of every activity. Their retries cover
 // lost workers only, and never run out.

@@ -1,0 +1,93 @@
+package sqlsource
+
+import (
+	"database/sql"
+	"fmt"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// mysql serves MySQL 8 and MariaDB from 10.6.
+var mysql = dialect{
+	name:         "MySQL",
+	quoteMark:    "`",
+	backslashes:  true,
+	now:          "(TIMESTAMPDIFF(MICROSECOND, '1970-01-01', UTC_TIMESTAMP(6)) DIV 1000)",
+	lockRows:     " FOR UPDATE SKIP LOCKED",
+	isolation:    sql.LevelReadCommitted,
+	keyType:      func(bytes int) string { return fmt.Sprintf("varbinary(%d)", bytes) },
+	textType:     "longblob",
+	tableOptions: " ENGINE=InnoDB ROW_FORMAT=DYNAMIC",
+
+	text: mysqlText,
+	uuid: func(expression string) string {
+		return mysqlText(fmt.Sprintf("LOWER(IF(LENGTH(%[1]s) = 16, INSERT(INSERT(INSERT(INSERT(HEX(%[1]s), 9, 0, '-'), 14, 0, '-'), 19, 0, '-'), 24, 0, '-'), HEX(%[1]s)))", expression))
+	},
+	timeText: func(c column) (string, string) {
+		if c.kind == zonedKind { // a TIMESTAMP is shown in the session's zone
+			return mysqlText("UNIX_TIMESTAMP(" + c.name + ")"), mysqlText(c.name)
+		}
+		return mysqlText(c.name), mysqlText(c.name)
+	},
+	keyValue: asText,
+	instant:  func(q *query, unixSeconds int64) string { return "FROM_UNIXTIME(" + q.bind(unixSeconds) + ")" },
+	document: func(c column, limit int) string { return fmt.Sprintf("LEFT(%s, %d)", c.name, limit) },
+	joinOne:  leftJoin,
+	upsert: func(_, columns []string) string {
+		return " ON DUPLICATE KEY UPDATE " + assignments(columns, "VALUES(", ")")
+	},
+	find: func(q *query, schema, name string) string {
+		return "SELECT table_schema, table_name FROM information_schema.tables WHERE LOWER(table_name) = LOWER(" + q.bind(name) + ")" +
+			" AND LOWER(table_schema) = LOWER(COALESCE(NULLIF(" + q.bind(schema) + ", ''), DATABASE()))"
+	},
+	place: func(*query, string) string { return "SELECT COALESCE(DATABASE(), '')" },
+	kindOf: func(typeName string) kind {
+		switch {
+		case strings.HasSuffix(typeName, "INT"):
+			return integerKind
+		case typeName == "DECIMAL", typeName == "DOUBLE":
+			return numberKind
+		case typeName == "TIMESTAMP":
+			return zonedKind
+		case typeName == "DATETIME":
+			return zonelessKind
+		case strings.HasSuffix(typeName, "BINARY"), strings.HasSuffix(typeName, "BLOB"):
+			return binaryKind
+		case typeName == "ENUM":
+			return enumKind
+		case slices.Contains([]string{"DATE", "TIME", "YEAR", "FLOAT", "BIT"}, typeName):
+			return otherKind
+		}
+		return textKind
+	},
+	classify: func(err error) (trouble, string) {
+		match := mysqlError.FindStringSubmatch(err.Error())
+		if match == nil {
+			return down, ""
+		}
+		number, _ := strconv.Atoi(match[1]) // the pattern allows digits only
+		switch code := "MySQL error " + match[1]; {
+		case number == 1205, number == 1213, number == 1020:
+			return conflict, code
+		case number == 1969, number == 3024:
+			return slow, "timeout"
+		case strings.HasPrefix(match[2], "08"), slices.Contains(mysqlPassing, number):
+			return down, code
+		default:
+			return refusal, code
+		}
+	},
+}
+
+// mysqlError matches the driver's errors, whose type this package may not import.
+var mysqlError = regexp.MustCompile(`Error (\d{4})(?: \((\w{5})\))?:`)
+
+// mysqlPassing holds the errors of a server that is short of something,
+// stopping, read-only in a failover, or not letting us in for now.
+var mysqlPassing = []int{1021, 1030, 1037, 1038, 1041, 1045, 1049, 1114, 1129, 1135, 1180, 1203, 1226, 1290, 1317, 1792, 1836, 1927, 3100, 3101, 4031}
+
+func mysqlText(expression string) string {
+	return "CAST(CAST(" + expression + " AS CHAR CHARACTER SET utf8mb4) AS BINARY)"
+}

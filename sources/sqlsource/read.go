@@ -1,0 +1,187 @@
+package sqlsource
+
+import (
+	"context"
+	"database/sql"
+	"encoding/json"
+	"strings"
+	"time"
+
+	"github.com/bprecovery/bprecovery/process"
+)
+
+// row is a process with what only this source knows about it.
+type row struct {
+	process.Entry
+	// exists is false for a record whose row has been deleted.
+	exists, unfinished bool
+	// timeKey is the time of the last update, as a cursor holds it.
+	timeKey string
+	// restore is the state from before recovery wrote one.
+	restore string
+	// vouched is a Version in which the row is an orphan whatever its time says:
+	// recovery's own writes may bump the time, through a trigger.
+	vouched string
+	// abandoned says that it is stale, its owner dead, or its version vouched for.
+	abandoned bool
+}
+
+func (s *Source) where() string {
+	if s.options.Where == "" {
+		return "1 = 1"
+	}
+	return "(" + s.options.Where + "\n)" // it may end in a comment
+}
+
+func (s *Source) unfinished(q *query) string {
+	return s.table.state.name + " IN " + list(q, s.valuesOf(s.table.state, s.options.UnfinishedStates...)) + " AND " + s.where()
+}
+
+// withRecords is the table joined to its records, as bp. The table keeps its
+// own name, by which Options.Where may know it.
+func (s *Source) withRecords(q *query) string {
+	if !s.side.exist {
+		return s.table.name
+	}
+	return s.table.name + s.dialect.joinOne(s.side.records, "bp", "bp.bp_table = "+q.bind(s.table.key)+" AND bp.bp_id = "+s.textOf(s.table.id))
+}
+
+// isCurrent is the condition that bp is from the row's present progress.
+func (s *Source) isCurrent() string {
+	return "bp.bp_state = COALESCE(" + s.textOf(s.table.state) + ", '') AND bp.bp_step = COALESCE(" + s.textOf(s.table.step) + ", '')"
+}
+
+const recordColumns = "bp_until, bp_state, bp_step, bp_restore, bp_vouched, bp_record"
+
+// selectRows begins the inner query of read. Its WHERE is to follow.
+func (s *Source) selectRows(q *query) string {
+	t := s.table
+	moment, key := s.dialect.timeText(t.updated)
+	record := recordColumns
+	if !s.side.exist {
+		record = "0 AS " + strings.ReplaceAll(recordColumns, ", ", ", NULL AS ")
+	}
+	sequence := t.sequence.name
+	if sequence == "" {
+		sequence = "0"
+	}
+	return "SELECT " + t.id.name + " AS r_id, " + t.updated.name + " AS r_updated, " + sequence + " AS r_sequence, " +
+		s.textOf(t.id) + " AS t_id, " + s.textOf(t.state) + " AS t_state, " + s.textOf(t.step) + " AS t_step, " +
+		s.textOf(t.processType) + " AS t_type, " + s.textOf(t.owner) + " AS t_owner, " + s.textOf(t.sequence) + " AS t_sequence, " +
+		moment + " AS t_moment, " + key + " AS t_key, CASE WHEN " + s.unfinished(q) + " THEN 1 ELSE 0 END AS t_unfinished, " +
+		record + " FROM " + s.withRecords(q)
+}
+
+// read returns the rows that an inner query finds, judged.
+func (s *Source) read(ctx context.Context, db querier, settings process.Settings, inner func(*query) string) ([]*row, error) {
+	q := s.query()
+	death := "NULL"
+	if s.side.exist && s.table.owner.name != "" {
+		death = "(SELECT bp_since FROM " + s.side.nodes + " WHERE bp_table = " + q.bind(s.table.key) + " AND bp_node = r.t_owner AND bp_node <> '' AND bp_instance = '')"
+	}
+	ahead := s.selectAhead(q, settings)
+	text := "SELECT t_id, t_state, t_step, t_type, t_owner, t_sequence, t_moment, t_key, t_unfinished, " + recordColumns + ", " +
+		strings.Join(append([]string{s.dialect.now, death}, ahead...), ", ") + " FROM " + inner(q)
+
+	var (
+		id, state, step, processType, owner, sequence, moment, key sql.NullString
+		unfinished, now                                            int64
+		dead                                                       sql.NullInt64
+		stored                                                     storedRecord
+		aheadIDs                                                   = make([]sql.NullString, len(ahead))
+		found                                                      []*row
+	)
+	into := append(append([]any{&id, &state, &step, &processType, &owner, &sequence, &moment, &key, &unfinished}, stored.fields()...), &now, &dead)
+	for i := range aheadIDs {
+		into = append(into, &aheadIDs[i])
+	}
+	err := each(ctx, db, text, q, func(rows *sql.Rows) error {
+		if err := rows.Scan(into...); err != nil {
+			return err
+		}
+		r := &row{exists: true, unfinished: unfinished == 1, timeKey: key.String}
+		r.ID, r.Type, r.SequenceKey, r.Now = id.String, processType.String, sequence.String, time.UnixMilli(now)
+		r.Progress = process.Progress{State: state.String, Step: step.String}
+		if r.Type == "" {
+			r.Type = s.table.bare
+		}
+		for _, id := range aheadIDs {
+			if id.Valid && r.SequenceKey != "" {
+				r.Ahead = append(r.Ahead, id.String)
+			}
+		}
+		found = append(found, r)
+		stored.load(r)
+		return s.judge(r, moment.String, owner.String, dead)
+	})
+	return found, err
+}
+
+// storedRecord receives recordColumns.
+type storedRecord struct {
+	until                                 sql.NullInt64
+	state, step, restore, vouched, record sql.NullString
+}
+
+func (c *storedRecord) fields() []any {
+	return []any{&c.until, &c.state, &c.step, &c.restore, &c.vouched, &c.record}
+}
+
+func (c *storedRecord) load(r *row) {
+	if !c.record.Valid {
+		return
+	}
+	if json.Unmarshal([]byte(c.record.String), &r.Record) != nil {
+		r.Record, r.Flaw = process.Record{}, "its record in the side table is damaged"
+		return
+	}
+	r.Record.Progress = process.Progress{State: c.state.String, Step: c.step.String}
+	if c.until.Int64 != 0 {
+		r.Record.Until = time.UnixMilli(c.until.Int64)
+	}
+	r.restore, r.vouched = c.restore.String, c.vouched.String
+}
+
+// readByID returns a row for each id, also for one that the table does not have.
+func (s *Source) readByID(ctx context.Context, db querier, settings process.Settings, ids []string) (map[string]*row, error) {
+	found, err := s.read(ctx, db, settings, func(q *query) string {
+		return "(" + s.selectRows(q) + " WHERE " + s.hasID(q, ids...) + ") r"
+	})
+	if err != nil {
+		return nil, err
+	}
+	rows := make(map[string]*row, len(ids))
+	for _, r := range found {
+		if rows[r.ID] != nil {
+			return nil, wrong("idColumn", "has the same value in several rows: name a column that is unique")
+		}
+		rows[r.ID] = r
+	}
+	var missing []string
+	for _, id := range ids {
+		if rows[id] == nil {
+			missing = append(missing, id)
+			rows[id] = &row{Entry: process.Entry{ID: id, Now: time.Now(), Progress: process.Progress{Step: "\x00deleted"}}}
+		}
+	}
+	if missing == nil || !s.side.exist {
+		return rows, nil
+	}
+	q := s.query()
+	text := "SELECT bp_id, " + s.dialect.now + ", " + recordColumns + " FROM " + s.side.records + " WHERE " + s.hasRecord(q, missing)
+	return rows, each(ctx, db, text, q, func(found *sql.Rows) error {
+		var id string
+		var now int64
+		var stored storedRecord
+		if err := found.Scan(append([]any{&id, &now}, stored.fields()...)...); err != nil {
+			return err
+		}
+		rows[id].Now = time.UnixMilli(now)
+		stored.load(rows[id])
+		return nil
+	})
+}
+
+func (s *Source) hasRecord(q *query, ids []string) string {
+	return "bp_table = " + q.bind(s.table.key) + " AND bp_id IN " + list(q, ids)
+}

@@ -1,0 +1,102 @@
+package sqlsource
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"slices"
+	"strings"
+)
+
+// sampledRows is how many unfinished rows show whether their times can be read.
+const sampledRows = 100
+
+// checkValues tries the settings that hold values, so that a wrong one stops
+// recovery before any process is touched.
+func (s *Source) checkValues(ctx context.Context) error {
+	o := s.options
+	for _, setting := range []struct {
+		key    string
+		states []string
+	}{
+		{"unfinishedStates", o.UnfinishedStates}, {"recoveredState", []string{o.RecoveredState}},
+		{"failedState", []string{o.FailedState}}, {"terminatedState", []string{o.TerminatedState}},
+	} {
+		for _, state := range setting.states {
+			if err := s.checkState(ctx, setting.key, state); err != nil {
+				return err
+			}
+		}
+	}
+	if _, err := texts(ctx, s.db, "SELECT 1 FROM "+s.table.name+" WHERE 1 = 0 AND "+s.where(), s.query()); err != nil {
+		return s.blame(err, "where", "is not a condition on "+s.table.bare)
+	}
+	return s.checkTimes(ctx)
+}
+
+func (s *Source) checkState(ctx context.Context, key, state string) error {
+	if state == "" {
+		return nil
+	}
+	c := s.table.state
+	value, ok := s.valueOf(c, state)
+	if !ok {
+		return wrong(key, "has %q, which the column %s cannot hold: write the value as the table stores it", state, c.bare)
+	}
+	q := s.query()
+	if c.kind != enumKind {
+		_, err := texts(ctx, s.db, "SELECT 1 FROM "+s.table.name+" WHERE 1 = 0 AND "+c.name+" = "+q.bind(value), q)
+		return s.blame(err, key, "has a value that the column "+c.bare+" cannot hold")
+	}
+	types, err := texts(ctx, s.db, "SELECT column_type FROM information_schema.columns WHERE table_schema = "+q.bind(s.table.schema)+
+		" AND table_name = "+q.bind(s.table.bare)+" AND column_name = "+q.bind(c.bare), q)
+	literal := strings.ToLower("'" + strings.ReplaceAll(state, "'", "''") + "'")
+	if err == nil && !slices.ContainsFunc(types, func(t string) bool { return strings.Contains(strings.ToLower(t), literal) }) {
+		return wrong(key, "has %q, which is not among the values of %s: %s", state, c.bare, strings.Join(types, ""))
+	}
+	return err
+}
+
+// checkTimes stops at a time that needs a zone, or if no time can be read: one
+// bad row is a failed event, but all of them are a wrong setting.
+func (s *Source) checkTimes(ctx context.Context) error {
+	if kind := s.table.updated.kind; kind == zonedKind || kind == zonelessKind {
+		return nil
+	}
+	q := s.query()
+	moment, _ := s.dialect.timeText(s.table.updated)
+	text := "SELECT " + moment + " FROM " + s.table.name + " WHERE " + s.unfinished(q) + " AND " + s.table.updated.name + " IS NOT NULL LIMIT " + q.bind(sampledRows)
+	samples, err := texts(ctx, s.db, text, q)
+	if err != nil {
+		return s.blame(err, "updatedColumn", "cannot be read")
+	}
+	var unreadable []error
+	for _, sample := range samples {
+		switch _, err := parseMoment(sample, s.options.TimeZone); {
+		case errors.Is(err, errNoZone):
+			return err
+		case err != nil && !errors.Is(err, errNoTime):
+			unreadable = append(unreadable, err)
+		}
+	}
+	if len(samples) > 0 && len(unreadable) == len(samples) {
+		return wrong("updatedColumn", "is %s, and %v: name a column that holds the time of the last update", s.table.updated.bare, unreadable[0])
+	}
+	return nil
+}
+
+// checkWritable tries the privilege that locking a row takes, and writing its state.
+func (s *Source) checkWritable(ctx context.Context) error {
+	state := s.table.state.name
+	statements := []string{"SELECT 1 FROM " + s.table.name + " WHERE 1 = 0" + s.dialect.lockRows}
+	if s.options.RecoveredState+s.options.FailedState+s.options.TerminatedState != "" {
+		// Only explained, since even an UPDATE of no rows fires a statement's triggers.
+		statements = append(statements, "EXPLAIN UPDATE "+s.table.name+" SET "+state+" = "+state+" WHERE 1 = 0")
+	}
+	for _, text := range statements {
+		if err := each(ctx, s.db, text, s.query(), func(*sql.Rows) error { return nil }); err != nil {
+			return s.blame(err, "table", "cannot be locked and updated: grant UPDATE on its column "+s.table.state.bare)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,59 @@
+package worker
+
+import (
+	"context"
+	"crypto/rand"
+	"time"
+
+	"go.uber.org/zap"
+
+	"github.com/bprecovery/bprecovery/process"
+	"github.com/bprecovery/bprecovery/workflows"
+)
+
+// programStarted is before any row that this instance can have written.
+var programStarted = time.Now()
+
+// node holds Options.Node under a lease, and declares the instances before this
+// one dead once their leases are gone. The lease is never given back, only left
+// to lapse: the application may go on working after its worker has stopped.
+type node struct {
+	options  Options
+	recovery recovery
+	instance string
+	// failed is when the lease last could not be renewed.
+	failed   time.Time
+	declared bool
+}
+
+func newNode(options Options, recovery recovery) *node {
+	return &node{options: options, recovery: recovery, instance: rand.Text()}
+}
+
+func (n *node) hold(ctx context.Context) error {
+	if n.options.Node == "" {
+		return nil
+	}
+	// After an outage, an earlier instance that is alive needs time to renew too.
+	declare := !n.declared && time.Since(n.failed) > process.Lease
+	declared, err := n.options.Source.(process.NodeSource).HoldNode(ctx, n.options.Node, n.instance, programStarted, declare)
+	if err != nil {
+		n.failed = time.Now()
+	}
+	if declared {
+		n.declared = true
+		n.options.Logger.Info("no earlier instance holds this node's name: what they left is recovered now", zap.String("node", n.options.Node))
+	}
+	return err
+}
+
+// keep renews the lease until ctx ends, and asks for a pass after the declaration.
+func (n *node) keep(ctx context.Context) {
+	for triggered := n.declared; sleep(ctx, process.Lease/8); {
+		attempt, cancel := context.WithTimeout(ctx, process.Lease/2)
+		if n.hold(attempt) == nil && n.declared && !triggered {
+			triggered = n.recovery.signal(attempt, workflows.TriggerSignal, nil) == nil
+		}
+		cancel()
+	}
+}
