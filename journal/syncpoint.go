@@ -102,7 +102,7 @@ func (l *Log) fillSpare(entries []entry) error {
 			m := e.current()
 			frame = appendPut(frame, e.id, e.put.latest(), string(e.put.origin()), string(m.progress), m.attachment)
 		}
-		if len(frame) >= syncpointFrameSize || i == len(entries)-1 {
+		if len(frame) >= syncpointFrameSize || i == len(entries)-1 && len(frame) > frameHeaderSize {
 			if err := l.spare.append(frame); err != nil {
 				return err
 			}
