@@ -48,10 +48,7 @@ func replayFile(f found, name string, report func(read, total int64)) (replay, e
 			LogID: hex.EncodeToString(h.LogID[:]), File: name, Generation: h.Generation,
 			SyncpointAt: time.Unix(0, h.Time), SyncpointProcesses: live,
 		},
-		table: &table{
-			entries: make([]entry, 0, live+live/8), restarted: map[uint64]uint64{},
-			lastID: h.LastID, session: h.Session,
-		},
+		table: &table{restarted: map[uint64]uint64{}, lastID: h.LastID, session: h.Session},
 	}
 	if f.size < firstFrame {
 		return r, &DamageError{f.path, f.size, "the file is cut short" + restoreAdvice}
@@ -91,6 +88,10 @@ func (r *replay) readFrames(f found, report func(read, total int64)) error {
 			break
 		} else if frame.err != nil {
 			return frame.err
+		}
+		if r.table.entries == nil {
+			// Not sooner: the first slab sets off a garbage collection, which would walk this while it is empty.
+			r.table.entries = make([]entry, 0, r.SyncpointProcesses+r.SyncpointProcesses/8)
 		}
 		n, err := r.table.apply(frame.records)
 		if err != nil {
