@@ -182,6 +182,7 @@ func (s sqliteStore) add(n int) error {
 		return err
 	}
 	insert := tx.Stmt(s.insert)
+	defer insert.Close()
 	for range n {
 		if _, err := insert.Exec(s.records.next()); err != nil {
 			return errors.Join(err, tx.Rollback())
