@@ -6,6 +6,7 @@ package activities
 import (
 	"context"
 	"errors"
+	"sync/atomic"
 	"time"
 
 	"go.temporal.io/sdk/activity"
@@ -40,6 +41,7 @@ type Activities struct {
 	streaks streaks
 	floor   floor
 
+	running  atomic.Int32
 	stopping context.Context
 	stop     context.CancelFunc
 }
@@ -69,6 +71,9 @@ func (a *Activities) Register(w worker.ActivityRegistry) {
 
 // Stop starts no more calls. Those that have started finish and are settled.
 func (a *Activities) Stop() { a.stop() }
+
+// Idle reports whether no activity is running.
+func (a *Activities) Idle() bool { return a.running.Load() == 0 }
 
 // Scope returns the scope for a use of this source outside a pass.
 func (a *Activities) Scope(overrides process.Overrides, stored []string) process.Scope {
@@ -100,6 +105,8 @@ const otherSourceAttempts = 10
 // worker is stopping, and lets no foreign error text into history.
 func guarded[Argument, Result any](a *Activities, do func(context.Context, Argument) (Result, error)) func(context.Context, Argument) (Result, error) {
 	return func(ctx context.Context, argument Argument) (Result, error) {
+		a.running.Add(1)
+		defer a.running.Add(-1)
 		defer every(time.Second, func() { activity.RecordHeartbeat(ctx) })()
 		untilStop, cancel := until(ctx, a.stopping)
 		defer cancel()

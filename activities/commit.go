@@ -35,7 +35,7 @@ func (b *batch) update(ctx context.Context, members []*member) error {
 		if len(members) == 0 {
 			return nil
 		}
-		waiting, err := b.try(ctx, settling, members, time.Since(began) > process.MaxWaitInPass)
+		waiting, err := b.try(ctx, settling, members, time.Since(began))
 		if refusal, ok := errors.AsType[*process.Fault](err); ok {
 			return b.refused(ctx, members, refusal)
 		}
@@ -54,7 +54,7 @@ func (b *batch) update(ctx context.Context, members []*member) error {
 }
 
 // try makes one commit, and returns the members that have to wait.
-func (b *batch) try(ctx, settling context.Context, members []*member, impatient bool) ([]*member, error) {
+func (b *batch) try(ctx, settling context.Context, members []*member, waited time.Duration) ([]*member, error) {
 	ids := make([]string, len(members))
 	place := make(map[string]int, len(members))
 	effects, patient := time.Duration(0), ctx
@@ -74,11 +74,11 @@ func (b *batch) try(ctx, settling context.Context, members []*member, impatient 
 		m := members[i]
 		switch {
 		case m.stage == called:
-			decisions[i] = b.settle(m, e, decisions[i], impatient)
+			decisions[i] = b.settle(m, e, decisions[i], waited)
 		case i > 0 && decisions[i-1].wait:
 			decisions[i] = decision{wait: true} // nothing is claimed ahead of an unsettled call
 		default:
-			decisions[i] = b.claim(ctx, m, e, decisions[i])
+			decisions[i] = b.claim(ctx, m, e, decisions[i], waited)
 		}
 		return decisions[i].change
 	}

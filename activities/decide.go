@@ -7,6 +7,15 @@ import (
 	"github.com/bprecovery/bprecovery/process"
 )
 
+const (
+	// claimLockPatience outlasts a lock that was taken only in passing, as MySQL's
+	// scans do. A process that stays locked for longer is live.
+	claimLockPatience = 100 * time.Millisecond
+	// settleLockPatience is how long an outcome waits for the application's lock.
+	// After that it is recorded, and the process itself is left alone.
+	settleLockPatience = time.Minute
+)
+
 // decision is what one commit does about one member.
 type decision struct {
 	change *process.Change
@@ -28,7 +37,7 @@ func (b *batch) landed(e process.Entry, last decision) bool {
 }
 
 // claim checks the orphan rule again, and records the call before it is made.
-func (b *batch) claim(ctx context.Context, m *member, e process.Entry, last decision) decision {
+func (b *batch) claim(ctx context.Context, m *member, e process.Entry, last decision, waited time.Duration) decision {
 	if b.landed(e, last) {
 		return decision{turn: last.turn, effect: last.effect}
 	}
@@ -46,6 +55,8 @@ func (b *batch) claim(ctx context.Context, m *member, e process.Entry, last deci
 			return decision{wait: true}
 		}
 		return finish(process.Result{Outcome: process.Skipped, Held: true}, nil)
+	case e.Standing == process.Locked && waited < claimLockPatience:
+		return decision{wait: true}
 	case !recoverable(e), e.Version != m.Version && !sameRun, e.Version != m.Version && mine:
 		if e.Standing == process.Locked && !e.Claimed() {
 			release = nil
@@ -107,9 +118,8 @@ func (b *batch) transact(m *member, e process.Entry, record process.Record) deci
 	return d
 }
 
-// settle records how a call ended, if the claim is still this batch's. It waits
-// for a process that is locked, unless it is impatient.
-func (b *batch) settle(m *member, e process.Entry, last decision, impatient bool) decision {
+// settle records how a call ended, if the claim is still this batch's.
+func (b *batch) settle(m *member, e process.Entry, last decision, waited time.Duration) decision {
 	switch {
 	case b.landed(e, last):
 		return decision{turn: last.turn}
@@ -117,7 +127,7 @@ func (b *batch) settle(m *member, e process.Entry, last decision, impatient bool
 		return finish(process.Result{Outcome: m.success()}, nil) // the call ended the process, and its record with it
 	case e.Record.Token != b.token || e.Record.Phase != process.PhaseCalling:
 		return finish(process.Result{Outcome: process.Skipped}, nil)
-	case e.Standing == process.Locked && (!impatient || !e.Claimed()):
+	case e.Standing == process.Locked && (waited < settleLockPatience || !e.Claimed()):
 		return decision{wait: true}
 	case m.answer == nil:
 		return finish(process.Result{Pending: process.PendingUntried}, released(e))

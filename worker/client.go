@@ -42,7 +42,7 @@ func (c *Client) open(ctx context.Context, access process.Access) (recovery, str
 	if err := c.options.validate(); err != nil {
 		return r, "", err
 	}
-	identity, err := c.options.Source.Open(ctx, access)
+	identity, err := c.options.open(ctx, access)
 	if identity != "" || c.options.Name != "" {
 		r.id = c.options.queue(identity)
 	}

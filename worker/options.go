@@ -4,6 +4,7 @@
 package worker
 
 import (
+	"context"
 	"crypto/sha256"
 	"errors"
 	"fmt"
@@ -18,6 +19,7 @@ import (
 	"github.com/bprecovery/bprecovery/activities"
 	"github.com/bprecovery/bprecovery/config"
 	"github.com/bprecovery/bprecovery/process"
+	"github.com/bprecovery/bprecovery/sources/journalsource"
 )
 
 // Options describe one deployment of recovery. Only Source is required.
@@ -78,6 +80,22 @@ func (o Options) validate() error {
 }
 
 var errNoNodes = &process.SettingError{Key: "source", Problem: "has no nodes: only a SQL table with sql.ownerColumn has"}
+
+// open opens the source, and says what a recovery log was found to hold.
+func (o Options) open(ctx context.Context, access process.Access) (string, error) {
+	directory, isLog := o.Source.(*journalsource.Directory)
+	held := false
+	if isLog {
+		_, held = directory.Opening()
+	}
+	identity, err := o.Source.Open(ctx, access)
+	if isLog && !held && err == nil {
+		if opening, held := directory.Opening(); held {
+			o.Logger.Info(opening.String())
+		}
+	}
+	return identity, err
+}
 
 // queue is the task queue, and the id of the Recovery workflow.
 func (o Options) queue(identity string) string {

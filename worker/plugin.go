@@ -92,7 +92,7 @@ func (p *Plugin) run(ctx context.Context, begun func()) error {
 	}
 	var identity string
 	err := p.waitFor(ctx, "the source", begun, func(ctx context.Context) (err error) {
-		identity, err = p.options.Source.Open(ctx, process.ReadWrite)
+		identity, err = p.options.open(ctx, process.ReadWrite)
 		return err
 	})
 	if err != nil || ctx.Err() != nil {

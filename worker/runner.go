@@ -71,10 +71,23 @@ func (r *runner) repeat(interval time.Duration, duty func(context.Context)) {
 	})
 }
 
+// stopPatience is how long the SDK gets to hand in results and end its polls,
+// which with a server that is down would take a minute.
+const stopPatience = 3 * time.Second
+
 // stop returns once the started calls are settled.
 func (r *runner) stop() {
 	r.activities.Stop()
-	r.worker.Stop()
+	stopping, stopped := context.WithCancel(context.Background())
+	go func() {
+		defer stopped()
+		r.worker.Stop()
+	}()
+	for busy := time.Now(); time.Since(busy) < stopPatience && sleep(stopping, 100*time.Millisecond); {
+		if !r.activities.Idle() {
+			busy = time.Now()
+		}
+	}
 	r.endDuties()
 	r.duties.Wait()
 }

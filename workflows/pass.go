@@ -231,7 +231,8 @@ func (p *pass) progress() Progress {
 
 // show publishes the progress, but not so often that it would fill the history.
 func (p *pass) show(ctx workflow.Context) {
-	if now := workflow.Now(ctx); now.Sub(p.shown) >= 500*time.Millisecond && (p.pool.size > 0 || p.pool.controls.Paused) {
+	now, resting := workflow.Now(ctx), len(p.open) == 0 && !p.listing // no event may come for long
+	if (now.Sub(p.shown) >= 500*time.Millisecond || resting) && (p.pool.size > 0 || p.pool.controls.Paused) {
 		p.shown = now
 		publish(ctx, p.progress())
 		workflow.SetCurrentDetails(ctx, p.describe())

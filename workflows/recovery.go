@@ -225,7 +225,7 @@ func (r *recovery) runPass(ctx workflow.Context, only []string) {
 		ParentClosePolicy:   enums.PARENT_CLOSE_POLICY_REQUEST_CANCEL,
 		WaitForCancellation: true,
 	}), RecoveryPass, input)
-	r.show(ctx)
+	r.refresh(ctx)
 	sent := r.relay(ctx, pass)
 
 	var report process.Report
@@ -250,12 +250,18 @@ func (r *recovery) relay(ctx workflow.Context, pass workflow.ChildWorkflowFuture
 	for sent := 0; workflow.Await(ctx, func() bool { return pass.IsReady() || sent < len(r.changes) }) == nil && !pass.IsReady(); sent++ {
 		// It fails only if the pass has just ended.
 		_ = pass.SignalChildWorkflow(ctx, ControlSignal, r.changes[sent]).Get(ctx, nil)
-		if r.unread {
-			r.read(ctx)
-		}
-		r.show(ctx)
+		r.refresh(ctx)
 	}
 	return r.changes
+}
+
+// refresh keeps the status true while a pass runs. The pass reads the settings for itself.
+func (r *recovery) refresh(ctx workflow.Context) {
+	r.show(ctx)
+	if r.unread {
+		r.read(ctx)
+		r.show(ctx)
+	}
 }
 
 func (r *recovery) show(ctx workflow.Context) {
