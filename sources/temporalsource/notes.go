@@ -23,6 +23,8 @@ type note struct {
 	// claimed is the run that the record's claim is on.
 	claimed *verdict
 
+	// seen is when the server last said that the verdict's run is current.
+	seen time.Time
 	// calling says that a reset or restart is under way.
 	calling bool
 	// replaced is the last run that this program reset or restarted.

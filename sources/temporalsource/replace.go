@@ -17,8 +17,13 @@ import (
 	"github.com/bprecovery/bprecovery/process"
 )
 
-// doubtMargin covers the server's last write for a request whose deadline has passed.
-const doubtMargin = time.Second
+const (
+	// freshCheck is how long the claim's check serves the request too. Asking
+	// again within it would narrow the race by less than the question takes.
+	freshCheck = 500 * time.Microsecond
+	// doubtMargin covers the server's last write for a request whose deadline has passed.
+	doubtMargin = time.Second
+)
 
 // order asks that a failed run be replaced by a new one.
 type order struct {
@@ -77,34 +82,41 @@ func requestTimeout(ctx context.Context) time.Duration {
 }
 
 func (s *Source) checkAndSend(ctx context.Context, srv *server, o order, send func(context.Context) error, limit time.Duration) error {
-	last, checked := s.readNote(o.workflowID).doubt, time.Now()
-	current, err := srv.current(ctx, o.workflowID)
-	moved := current.GetExecution().GetRunId() != o.runID
-	switch {
-	case err != nil:
-		return err
-	case moved && last.runID == o.runID:
-		return nil
-	case moved:
-		return process.ErrMoved
-	case last.runID == o.runID && checked.Before(last.until):
-		return errInDoubt
+	n, checked := s.readNote(o.workflowID), time.Now()
+	inDoubt := n.doubt.runID == o.runID
+	if inDoubt || n.verdict != o.verdict || checked.Sub(n.seen) > freshCheck {
+		switch moved, err := o.moved(ctx, srv); {
+		case err != nil:
+			return err
+		case moved && inDoubt:
+			return nil
+		case moved:
+			return process.ErrMoved
+		case inDoubt && checked.Before(n.doubt.until):
+			return errInDoubt
+		}
 	}
 
 	ctx, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
-	if err = send(ctx); err == nil || refused(err) {
+	err := send(ctx)
+	if err == nil || refused(err) {
 		return err
 	}
 	deadline, _ := ctx.Deadline()
 	s.editNote(o.workflowID, func(n *note) { n.doubt = doubt{runID: o.runID, until: deadline.Add(doubtMargin)} })
 	// An error of the server's own gets one check, and is not worth another request.
 	if !mayPass(err) {
-		if current, checkErr := srv.current(ctx, o.workflowID); checkErr == nil && current.GetExecution().GetRunId() != o.runID {
+		if moved, checkErr := o.moved(ctx, srv); checkErr == nil && moved {
 			return nil
 		}
 	}
 	return err
+}
+
+func (o order) moved(ctx context.Context, srv *server) (bool, error) {
+	current, err := srv.current(ctx, o.workflowID)
+	return current.GetExecution().GetRunId() != o.runID, err
 }
 
 // refused reports whether the error shows that the request did nothing.
@@ -127,7 +139,7 @@ func (o order) request(ctx context.Context, srv *server) (func(context.Context) 
 			Identity:                  "bprecovery",
 		}
 		return func(ctx context.Context) error {
-			_, err := srv.service.ResetWorkflowExecution(ctx, reset)
+			_, err := srv.service.ResetWorkflowExecution(ctx, reset, uncompressed)
 			return err
 		}, nil
 	}

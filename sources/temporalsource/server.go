@@ -13,6 +13,7 @@ import (
 	workflowpb "go.temporal.io/api/workflow/v1"
 	"go.temporal.io/api/workflowservice/v1"
 	"google.golang.org/grpc"
+	"google.golang.org/grpc/encoding"
 )
 
 const (
@@ -25,6 +26,9 @@ const (
 	// batchesPerPage counts history's batches of events, each of up to 4 MB.
 	batchesPerPage = 256
 )
+
+// uncompressed is for small messages, on which the client's gzip is a quarter of a call's cost.
+var uncompressed = grpc.UseCompressor(encoding.Identity)
 
 // server reads one namespace. It uses the bare service, which decodes nothing
 // and has no hidden retries.
@@ -77,7 +81,7 @@ func (s *server) history(ctx context.Context, workflowID, runID string, pageSize
 func (s *server) current(ctx context.Context, workflowID string) (*workflowpb.WorkflowExecutionInfo, error) {
 	answer, err := ask(ctx, s.service.DescribeWorkflowExecution, &workflowservice.DescribeWorkflowExecutionRequest{
 		Namespace: s.namespace, Execution: &commonpb.WorkflowExecution{WorkflowId: workflowID},
-	})
+	}, uncompressed)
 	// An answer that had to wait for someone else's reset may still be about the old run.
 	if is[*serviceerror.NotFound](err) || answer.GetWorkflowExtendedInfo().GetResetRunId() != "" {
 		return nil, nil
@@ -86,11 +90,11 @@ func (s *server) current(ctx context.Context, workflowID string) (*workflowpb.Wo
 }
 
 // ask makes a call that changes nothing, and so may be repeated.
-func ask[Request, Answer any](ctx context.Context, method func(context.Context, Request, ...grpc.CallOption) (Answer, error), request Request) (Answer, error) {
+func ask[Request, Answer any](ctx context.Context, method func(context.Context, Request, ...grpc.CallOption) (Answer, error), request Request, options ...grpc.CallOption) (Answer, error) {
 	return patiently(ctx, func(ctx context.Context) (Answer, error) {
 		ctx, cancel := context.WithTimeout(ctx, readTimeout)
 		defer cancel()
-		return method(ctx, request)
+		return method(ctx, request, options...)
 	})
 }
 

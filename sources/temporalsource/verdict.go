@@ -69,6 +69,7 @@ func (s *Source) inspect(ctx context.Context, srv *server, workflowID, listed st
 	if err != nil {
 		return nil, err
 	}
+	seen := time.Now()
 	if info == nil || listed != "" && info.GetExecution().GetRunId() != listed {
 		return &verdict{workflowID: workflowID}, nil
 	}
@@ -81,17 +82,18 @@ func (s *Source) inspect(ctx context.Context, srv *server, workflowID, listed st
 		return v, nil
 	}
 	if known := s.known(workflowID, v.runID); known != nil {
-		return known, nil
+		v = known
+	} else {
+		switch err := s.judge(ctx, srv, v); {
+		case is[*serviceerror.NotFound](err):
+			v.standing = process.Gone
+		case is[*serviceerror.DataLoss](err):
+			v.flaw, v.restartOnly = "its history cannot be read: "+oneLine(err.Error(), 300), true
+		case err != nil:
+			return nil, accessError(err)
+		}
 	}
-	switch err := s.judge(ctx, srv, v); {
-	case is[*serviceerror.NotFound](err):
-		v.standing = process.Gone
-	case is[*serviceerror.DataLoss](err):
-		v.flaw, v.restartOnly = "its history cannot be read: "+oneLine(err.Error(), 300), true
-	case err != nil:
-		return nil, accessError(err)
-	}
-	s.editNote(workflowID, func(n *note) { n.verdict = v })
+	s.editNote(workflowID, func(n *note) { n.verdict, n.seen = v, seen })
 	return v, nil
 }
 
