@@ -3,7 +3,6 @@ package worker_test
 import (
 	"context"
 	"fmt"
-	"os"
 	"slices"
 	"strconv"
 	"strings"
@@ -14,6 +13,7 @@ import (
 	"go.temporal.io/api/enums/v1"
 	"go.temporal.io/api/history/v1"
 	"go.temporal.io/sdk/client"
+	"go.uber.org/goleak"
 	"go.uber.org/zap"
 	"go.uber.org/zap/zaptest/observer"
 
@@ -23,7 +23,12 @@ import (
 	"github.com/bprecovery/bprecovery/worker"
 )
 
-func TestMain(m *testing.M) { os.Exit(testbed.Main(m)) }
+// served runs the tests on the testbed's servers.
+type served struct{ m *testing.M }
+
+func (s served) Run() int { return testbed.Main(s.m) }
+
+func TestMain(m *testing.M) { goleak.VerifyTestMain(served{m}) }
 
 // fixture is an orders table, a Go target that records its calls, and a real Temporal server.
 type fixture struct {
@@ -68,6 +73,9 @@ func fixtureOn(t testing.TB, db *testbed.Database, settings ...string) *fixture 
 	f.exec("CREATE TABLE orders (id bigint PRIMARY KEY, status varchar(20), updated_at bigint, kind varchar(300), step varchar(20), " +
 		"account varchar(20), owner varchar(20), document text, effects int DEFAULT 0)")
 	f.exec("CREATE INDEX orders_bprecovery ON orders (status, updated_at, id)")
+	if *recordInto != "" && slices.Contains(recorded, t.Name()) {
+		t.Cleanup(func() { f.must(f.record()) })
+	}
 	return f
 }
 
@@ -229,7 +237,7 @@ func (f *fixture) failedEvents() (events []worker.FailedEvent) {
 
 func (f *fixture) history(workflowID, runID string) (events []*history.HistoryEvent) {
 	f.Helper()
-	for all := f.temporal.GetWorkflowHistory(f.Context(), workflowID, runID, false, enums.HISTORY_EVENT_FILTER_TYPE_ALL_EVENT); all.HasNext(); {
+	for all := f.temporal.GetWorkflowHistory(context.WithoutCancel(f.Context()), workflowID, runID, false, enums.HISTORY_EVENT_FILTER_TYPE_ALL_EVENT); all.HasNext(); {
 		event, err := all.Next()
 		f.must(err)
 		events = append(events, event)
