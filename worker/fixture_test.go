@@ -182,21 +182,19 @@ func (f *fixture) recoverWith(options worker.RecoverOptions, settings ...string)
 	return report
 }
 
-// work runs a worker until the returned function is called, or the test ends.
-func (f *fixture) work(settings ...string) (stop func()) {
+// work runs a worker until the test ends.
+func (f *fixture) work(settings ...string) {
 	plugin := worker.New(f.temporal, f.options(settings...))
 	ctx, cancel := context.WithCancel(context.Background())
 	ended := make(chan error, 1)
 	go func() { ended <- plugin.Run(ctx) }()
-	stop = sync.OnceFunc(func() {
+	f.Cleanup(func() {
 		cancel()
 		if err := <-ended; err != nil {
 			f.Error(err)
 		}
 	})
-	f.Cleanup(stop)
 	f.eventually("the worker runs", func() bool { return plugin.Ready(ctx) == nil })
-	return stop
 }
 
 func (f *fixture) eventually(what string, holds func() bool) {

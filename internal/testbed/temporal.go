@@ -56,7 +56,10 @@ func NewTemporal(t testing.TB) *TemporalServer {
 
 func (s *TemporalServer) connect(t testing.TB) {
 	t.Helper()
-	c, err := client.Dial(client.Options{HostPort: s.Address, Logger: log.NewStructuredLogger(slog.New(slog.DiscardHandler))})
+	c, err := client.Dial(client.Options{
+		HostPort: s.Address, Logger: log.NewStructuredLogger(slog.New(slog.DiscardHandler)),
+		ConnectionOptions: client.ConnectionOptions{GrpcCompression: &client.GrpcCompressionNone{}},
+	})
 	must(t, err)
 	t.Cleanup(c.Close)
 	s.Client = c
