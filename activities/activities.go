@@ -15,6 +15,7 @@ import (
 	"go.temporal.io/sdk/worker"
 	"go.uber.org/zap"
 
+	"github.com/bprecovery/bprecovery/internal/wait"
 	"github.com/bprecovery/bprecovery/process"
 )
 
@@ -150,7 +151,7 @@ const lingerAfterStop = 20 * time.Second
 func (a *Activities) lingering(ctx context.Context) (context.Context, context.CancelFunc) {
 	ctx, cancel := context.WithCancel(context.WithoutCancel(ctx))
 	release := context.AfterFunc(a.stopping, func() {
-		_ = sleep(ctx, lingerAfterStop) // ended or timed out, it is cancelled either way
+		wait.For(ctx, lingerAfterStop)
 		cancel()
 	})
 	return ctx, func() { release(); cancel() }
@@ -172,14 +173,4 @@ func every(interval time.Duration, do func()) (stop func()) {
 		}
 	}()
 	return func() { close(done) }
-}
-
-// sleep waits for d, unless ctx ends first.
-func sleep(ctx context.Context, d time.Duration) error {
-	select {
-	case <-ctx.Done():
-		return ctx.Err()
-	case <-time.After(d):
-		return nil
-	}
 }

@@ -50,6 +50,8 @@ type member struct {
 	alone bool
 	// answer is nil until the call has been made.
 	answer *answer
+	// written is the last decision that had a change, whether or not that was committed.
+	written decision
 	// refusal is why the source would not take the member's Mark.
 	refusal *process.Fault
 }
@@ -89,7 +91,7 @@ func (a *Activities) recoverBatch(ctx context.Context, argument process.Batch) (
 	return b.results(), nil
 }
 
-// retryBatch makes one retry of each unsettled member. While some have retries
+// retryBatch makes one retry of each unsettled member. While all have retries
 // left it fails, so that Temporal makes the next attempt after the policy's back-off.
 func (a *Activities) retryBatch(ctx context.Context, argument process.Batch) ([]process.Result, error) {
 	results, err := a.recoverBatch(ctx, argument)
@@ -107,8 +109,8 @@ func (a *Activities) retryBatch(ctx context.Context, argument process.Batch) ([]
 		case result.Pending == process.PendingRetry:
 			codes[result.Code]++
 			wait = max(wait, result.Wait)
-		case result.Pending != "":
-			last = true // the pass must hear of it now
+		default:
+			last = true // the pass must hear of it now, and packs the others anew
 		}
 	}
 	if last || len(codes) == 0 {

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/bprecovery/bprecovery/internal/wait"
 	"github.com/bprecovery/bprecovery/process"
 )
 
@@ -45,10 +46,8 @@ func (b *batch) update(ctx context.Context, members []*member) error {
 		if err == nil {
 			members = waiting
 		}
-		if len(members) > 0 {
-			if err := sleep(settling, pause); err != nil {
-				return err
-			}
+		if len(members) > 0 && !wait.For(settling, pause) {
+			return settling.Err()
 		}
 	}
 }
@@ -74,11 +73,14 @@ func (b *batch) try(ctx, settling context.Context, members []*member, waited tim
 		m := members[i]
 		switch {
 		case m.stage == called:
-			decisions[i] = b.settle(m, e, decisions[i], waited)
+			decisions[i] = b.settle(m, e, waited)
 		case i > 0 && decisions[i-1].wait:
 			decisions[i] = decision{wait: true} // nothing is claimed ahead of an unsettled call
 		default:
-			decisions[i] = b.claim(ctx, m, e, decisions[i], waited)
+			decisions[i] = b.claim(ctx, m, e, waited)
+		}
+		if decisions[i].change != nil {
+			m.written = decisions[i]
 		}
 		return decisions[i].change
 	}

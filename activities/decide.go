@@ -32,14 +32,14 @@ func finish(result process.Result, change *process.Change) decision {
 }
 
 // landed reports whether the last decision was committed, though its answer was lost.
-func (b *batch) landed(e process.Entry, last decision) bool {
-	return last.turn.stage == finished && e.Record.Token == b.token && e.Record.Phase != process.PhaseCalling
+func (b *batch) landed(m *member, e process.Entry) bool {
+	return m.written.turn.stage == finished && e.Record.Token == b.token && e.Record.Phase != process.PhaseCalling
 }
 
 // claim checks the orphan rule again, and records the call before it is made.
-func (b *batch) claim(ctx context.Context, m *member, e process.Entry, last decision, waited time.Duration) decision {
-	if b.landed(e, last) {
-		return decision{turn: last.turn, effect: last.effect}
+func (b *batch) claim(ctx context.Context, m *member, e process.Entry, waited time.Duration) decision {
+	if b.landed(m, e) {
+		return decision{turn: m.written.turn, effect: m.written.effect}
 	}
 	sameRun := e.Record.Run == b.Run
 	mine := e.Record.Phase == process.PhaseCalling && e.Record.Token == b.token
@@ -119,10 +119,10 @@ func (b *batch) transact(m *member, e process.Entry, record process.Record) deci
 }
 
 // settle records how a call ended, if the claim is still this batch's.
-func (b *batch) settle(m *member, e process.Entry, last decision, waited time.Duration) decision {
+func (b *batch) settle(m *member, e process.Entry, waited time.Duration) decision {
 	switch {
-	case b.landed(e, last):
-		return decision{turn: last.turn}
+	case b.landed(m, e):
+		return decision{turn: m.written.turn}
 	case e.Record.Phase == process.PhaseNone && m.answer != nil && m.answer.fault == nil:
 		return finish(process.Result{Outcome: m.success()}, nil) // the call ended the process, and its record with it
 	case e.Record.Token != b.token || e.Record.Phase != process.PhaseCalling:

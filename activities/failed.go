@@ -15,11 +15,20 @@ var ErrCannotDelete = errors.New("this source derives its failed events, so they
 
 // FailedEvents yields the source's failed events.
 func (a *Activities) FailedEvents(ctx context.Context, scope process.Scope) iter.Seq2[process.Entry, error] {
+	return a.all(ctx, scope, true)
+}
+
+// Backlog yields all that a pass could list.
+func (a *Activities) Backlog(ctx context.Context, scope process.Scope) iter.Seq2[process.Entry, error] {
+	return a.all(ctx, scope, false)
+}
+
+func (a *Activities) all(ctx context.Context, scope process.Scope, failed bool) iter.Seq2[process.Entry, error] {
 	settings, err := a.enter(scope)
 	if err != nil {
 		return func(yield func(process.Entry, error) bool) { yield(process.Entry{}, err) }
 	}
-	return a.entries(ctx, process.Scan{Failed: true, Limit: scanPage, Settings: settings})
+	return a.entries(ctx, process.Scan{Failed: failed, Limit: scanPage, Settings: settings})
 }
 
 // Amend resubmits or deletes failed events, and returns the ids that it did it to.

@@ -58,7 +58,8 @@ func (a *Activities) Candidates(ctx context.Context, request process.ListRequest
 				continue
 			}
 			candidate := consider(entry, settings, request.Stored, inPool)
-			if candidate.Admitted && entry.SequenceKey != "" {
+			parked := candidate.Outcome == process.Manual || candidate.Outcome == process.Failed
+			if candidate.Admitted && entry.SequenceKey != "" && (!parked || settings.Policy(entry.Type).ContinueOnError) {
 				inPool[entry.ID] = true
 			}
 			if !yield(candidate, nil) {

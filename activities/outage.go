@@ -8,18 +8,13 @@ import (
 
 	"go.uber.org/zap"
 
+	"github.com/bprecovery/bprecovery/internal/wait"
 	"github.com/bprecovery/bprecovery/process"
 )
 
-const (
-	// firstPatience is how long the source gets to answer before its connection
-	// is taken to hang. It doubles each time it runs out, so slow work ends too.
-	firstPatience = 10 * time.Second
-	lastPatience  = 10 * time.Minute
-	// outageGrace is how long lapsed claims are respected after an outage: their
-	// holders could not renew either, and are about to commit their outcomes.
-	outageGrace = 3 * time.Second
-)
+// outageGrace is how long lapsed claims are respected after an outage: their
+// holders could not renew either, and are about to commit their outcomes.
+const outageGrace = 3 * time.Second
 
 // outage waits for a source that is down, and says so once for all batches.
 type outage struct {
@@ -32,28 +27,21 @@ type outage struct {
 // outlast calls do until the source gives an answer, or ctx ends. An attempt
 // may take extra time beyond the usual patience.
 func (o *outage) outlast(ctx context.Context, extra time.Duration, do func(context.Context) error) error {
-	patience, pause := firstPatience, 50*time.Millisecond
-	for {
+	var answer error
+	if err := wait.Until(ctx, extra, func(attempt context.Context) bool {
 		began := time.Now()
-		attempt, cancel := context.WithTimeout(ctx, patience+extra)
-		err := do(attempt)
-		if attempt.Err() != nil {
-			patience = min(2*patience, lastPatience)
-		}
-		cancel()
-		if isAnswer(err) {
+		if answer = do(attempt); isAnswer(answer) {
 			o.end(began)
-			return err
+			return true
 		}
-		if ctx.Err() != nil {
-			return ctx.Err()
+		if ctx.Err() == nil {
+			o.begin(began, answer)
 		}
-		o.begin(began, err)
-		if err := sleep(ctx, pause); err != nil {
-			return err
-		}
-		pause = min(2*pause, time.Second)
+		return false
+	}); err != nil {
+		return err
 	}
+	return answer
 }
 
 func isAnswer(err error) bool {

@@ -45,6 +45,8 @@ func judge(e process.Entry, policy process.Policy) verdict {
 		return end(process.Failed, "unreadable", e.Flaw)
 	case len(e.Type) > process.MaxTypeBytes:
 		return end(process.Failed, "unreadable", fmt.Sprintf("its type is longer than %d bytes", process.MaxTypeBytes))
+	case e.Unmarked && record.Phase == process.PhaseRecovered:
+		return end(record.Outcome, "", "its call has succeeded, and only its state is still to be written")
 	case level == process.LevelTerminate:
 		return end(process.Terminated, "", "the level of its type is terminate")
 	case policy.Target == nil:

@@ -110,6 +110,9 @@ type Report struct {
 	More bool `json:"more"`
 	// Next is where the listing stopped, if More is set.
 	Next Cursor `json:"next,omitempty"`
+	// ProbeAfter is where the first page ended, if a type is stored and there are more.
+	// The next probe is taken from there, so that bad processes hide no good ones.
+	ProbeAfter Cursor `json:"probeAfter,omitempty"`
 	// Held counts the skipped processes that another recoverer had claimed.
 	Held int `json:"held,omitempty"`
 	// Faults counts, by fault code, the processes that ended as failed.
@@ -128,4 +131,8 @@ type Outage struct {
 	// Probes counts the probes that have failed.
 	Probes    int       `json:"probes"`
 	NextProbe time.Time `json:"nextProbe"`
+	// Probed is the id of the last probe's process.
+	Probed string `json:"probed,omitempty"`
+	// Idle says that the type had no process to probe with when its probe was due.
+	Idle bool `json:"idle,omitempty"`
 }

@@ -154,6 +154,9 @@ type Entry struct {
 	Flaw string
 	// Caution, if set, says why resuming this orphan could do harm. It is then parked as manual.
 	Caution string
+	// Unmarked says that MarkRecovered had to be dropped, because the process was
+	// touched or locked. It is marked when it is next an orphan, with no further call.
+	Unmarked bool
 
 	// SequenceKey is empty for a process that has none.
 	SequenceKey string

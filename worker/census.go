@@ -31,16 +31,16 @@ func takeCensus(ctx context.Context, a *activities.Activities, recovery recovery
 		metrics.Gauge("bprecovery_last_sweep_timestamp_seconds").Update(float64(status.LastSweep.Unix()))
 	}
 
-	scope := a.Scope(status.Controls.Overrides, stored)
+	scope := a.Scope(status.Controls.Overrides, nil)
 	backlog, oldest := 0, time.Duration(0)
-	for candidate, err := range a.Candidates(ctx, process.ListRequest{Scope: scope, Room: process.MaxPool}) {
+	for entry, err := range a.Backlog(ctx, scope) {
 		if err != nil {
 			return
 		}
-		if candidate.Standing == process.Orphan {
+		if entry.Standing == process.Orphan {
 			backlog++
-			if !candidate.Updated.IsZero() {
-				oldest = max(oldest, candidate.Now.Sub(candidate.Updated))
+			if !entry.Updated.IsZero() {
+				oldest = max(oldest, entry.Now.Sub(entry.Updated))
 			}
 		}
 	}

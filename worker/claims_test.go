@@ -131,3 +131,20 @@ func TestANodeWaitsForItsEarlierInstance(t *testing.T) {
 	equal(t, "the call came after the earlier instance's lease", f.callsOf(1)[0].at.Sub(renewed) >= process.Lease-time.Millisecond, true)
 	equal(t, "calls of this instance's own row", len(f.callsOf(2)), 0)
 }
+
+func TestANodesLeaseIsKeptWhileTemporalIsDown(t *testing.T) {
+	t.Parallel()
+	f, server := newFixture(t, "sql.ownerColumn=owner"), testbed.NewTemporal(t)
+	f.temporal = server.Client
+	server.Kill()
+	options := f.options("node=a")
+	ctx, cancel := context.WithCancel(t.Context())
+	ended := make(chan error)
+	go func() { ended <- worker.New(f.temporal, options).Run(ctx) }()
+	f.eventually("it holds the name", func() bool { return f.said("no earlier instance") == 1 })
+	time.Sleep(process.Lease + time.Second)
+	declared, err := options.Source.(process.NodeSource).HoldNode(t.Context(), "a", "later", time.Now(), true)
+	equal(t, "a later instance declares it dead", []any{declared, err}, []any{false, nil})
+	cancel()
+	f.must(<-ended)
+}

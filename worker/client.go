@@ -9,6 +9,7 @@ import (
 	"go.temporal.io/sdk/client"
 
 	"github.com/bprecovery/bprecovery/config"
+	"github.com/bprecovery/bprecovery/internal/wait"
 	"github.com/bprecovery/bprecovery/process"
 	"github.com/bprecovery/bprecovery/workflows"
 )
@@ -88,7 +89,7 @@ func (c *Client) Status(ctx context.Context) (Status, error) {
 		}
 	}
 	// A worker takes a moment to apply a change that was just made.
-	for tries := 0; tries == 0 || tries < 10 && status.Workers > 0 && !status.SetupIsCurrent() && sleep(ctx, 100*time.Millisecond); tries++ {
+	for tries := 0; tries == 0 || tries < 10 && status.Workers > 0 && !status.SetupIsCurrent() && wait.For(ctx, 100*time.Millisecond); tries++ {
 		if status.Status, err = r.status(ctx); err != nil {
 			return status, err
 		}
@@ -211,7 +212,7 @@ func (c *Client) findWorker(ctx context.Context) (recovery, error) {
 		if workers, err := r.workers(ctx); err != nil || workers > 0 {
 			return r, err
 		}
-		sleep(ctx, 100*time.Millisecond)
+		wait.For(ctx, 100*time.Millisecond)
 	}
 	return r, fmt.Errorf("%s: %w", r.id, ErrNoWorker)
 }

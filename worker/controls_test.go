@@ -118,3 +118,14 @@ func TestSweepsStayBoundedAndStartNoIdlePass(t *testing.T) {
 	f.seed(3)
 	equal(t, "the sweep's pass", f.idleAfter(2).Summary(), "3 resumed")
 }
+
+func TestRaisingMaxRateReleasesAPass(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, "maxRate=0.01", "maxAutorecoveryCount=30", "process.manual.level=manual")
+	f.seed(40)
+	f.exec("UPDATE orders SET kind = 'manual' WHERE id <= 10")
+	f.work()
+	f.eventually("the first batch with calls is done", func() bool { return f.count("status = 'done'") == 10 })
+	f.must(f.client().Set(t.Context(), "maxRate=1000"))
+	equal(t, "report", f.idleAfter(1).Summary(), "20 resumed, 10 manual")
+}

@@ -3,10 +3,12 @@ package worker
 import (
 	"context"
 	"crypto/rand"
+	"sync"
 	"time"
 
 	"go.uber.org/zap"
 
+	"github.com/bprecovery/bprecovery/internal/wait"
 	"github.com/bprecovery/bprecovery/process"
 	"github.com/bprecovery/bprecovery/workflows"
 )
@@ -47,13 +49,22 @@ func (n *node) hold(ctx context.Context) error {
 	return err
 }
 
-// keep renews the lease until ctx ends, and asks for a pass after the declaration.
-func (n *node) keep(ctx context.Context) {
-	for triggered := n.declared; sleep(ctx, process.Lease/8); {
-		attempt, cancel := context.WithTimeout(ctx, process.Lease/2)
-		if n.hold(attempt) == nil && n.declared && !triggered {
-			triggered = n.recovery.signal(attempt, workflows.TriggerSignal, nil) == nil
-		}
-		cancel()
+// keep renews the lease until the returned function is called. After a
+// declaration it asks for a pass, which must not hold up the renewals.
+func (n *node) keep(ctx context.Context) (stop func()) {
+	ctx, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	var running sync.WaitGroup
+	trigger := func() {
+		_ = wait.Until(ctx, 0, func(ctx context.Context) bool { return n.recovery.signal(ctx, workflows.TriggerSignal, nil) == nil })
 	}
+	running.Go(func() {
+		for n.options.Node != "" && wait.For(ctx, process.Lease/8) {
+			attempt, cancel := context.WithTimeout(ctx, process.Lease/2)
+			if before := n.declared; n.hold(attempt) == nil && n.declared && !before {
+				running.Go(trigger)
+			}
+			cancel()
+		}
+	})
+	return func() { cancel(); running.Wait() }
 }

@@ -130,15 +130,30 @@ func TestTemporalGoesDownInMidPass(t *testing.T) {
 	f.checkEachCalledOnce()
 }
 
-// forgetful loses the answer to every third commit, after it was made.
+// forgetful loses the answer to every third commit, after it was made. The
+// next try finds the rows still locked, as if that commit were only slow.
 type forgetful struct {
 	process.Source
 	commits atomic.Int32
+	lost    sync.Map
 }
 
 func (s *forgetful) Update(ctx context.Context, update process.Update) error {
+	if _, lost := s.lost.LoadAndDelete(update.IDs[0]); lost {
+		decide := update.Decide
+		update.Decide = func(e process.Entry) *process.Change {
+			e.Standing = process.Locked
+			if e.Record.Phase != process.PhaseNone {
+				e.Record.Phase, e.Record.Outcome = process.PhaseCalling, ""
+			}
+			decide(e)
+			return nil
+		}
+		return s.Source.Update(ctx, update)
+	}
 	err := s.Source.Update(ctx, update)
 	if err == nil && s.commits.Add(1)%3 == 0 {
+		s.lost.Store(update.IDs[0], true)
 		return errors.New("connection reset")
 	}
 	return err

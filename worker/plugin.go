@@ -6,13 +6,13 @@ import (
 	"fmt"
 	"sync"
 	"sync/atomic"
-	"time"
 
 	"go.temporal.io/api/serviceerror"
 	"go.temporal.io/sdk/client"
 	sdkworker "go.temporal.io/sdk/worker"
 	"go.uber.org/zap"
 
+	"github.com/bprecovery/bprecovery/internal/wait"
 	"github.com/bprecovery/bprecovery/process"
 	"github.com/bprecovery/bprecovery/workflows"
 )
@@ -103,6 +103,7 @@ func (p *Plugin) run(ctx context.Context, begun func()) error {
 	if err := p.waitFor(ctx, "the source", begun, node.hold); err != nil || ctx.Err() != nil {
 		return err
 	}
+	defer node.keep(ctx)()
 
 	var r *runner
 	err = p.waitFor(ctx, "Temporal", begun, func(ctx context.Context) (err error) {
@@ -124,43 +125,44 @@ func (p *Plugin) run(ctx context.Context, begun func()) error {
 	defer p.polling.Store(false)
 	begun()
 	p.announce(ctx, recovery)
-	if p.options.Node != "" {
-		r.duties.Go(func() { node.keep(r.onDuty) })
-	}
 	if p.options.Metrics != nil {
 		r.repeat(censusInterval, func(ctx context.Context) { takeCensus(ctx, r.activities, recovery, p.options.Metrics) })
 	}
 	select {
 	case <-ctx.Done():
 		return nil
-	case err := <-r.fatal:
-		return err
+	case <-r.alive.Done():
+		return context.Cause(r.alive)
 	}
 }
 
 // waitFor tries until it succeeds, fails for good, or ctx ends, which is no error.
 func (p *Plugin) waitFor(ctx context.Context, what string, waiting func(), try func(context.Context) error) error {
-	for patience, said := 10*time.Second, false; ; said = true {
-		attempt, cancel := context.WithTimeout(ctx, patience)
-		err := try(attempt)
-		if attempt.Err() != nil {
-			patience = min(2*patience, 10*time.Minute)
+	var err error
+	said := false
+	_ = wait.Until(ctx, 0, func(attempt context.Context) bool { // its only error is ctx's
+		if err = try(attempt); ctx.Err() != nil || err == nil || isLasting(err) {
+			return true
 		}
-		cancel()
-		_, wrong := errors.AsType[*process.SettingError](err)
-		_, noNamespace := errors.AsType[*serviceerror.NamespaceNotFound](err)
-		_, denied := errors.AsType[*serviceerror.PermissionDenied](err)
-		switch {
-		case ctx.Err() != nil:
-			return nil
-		case err == nil, wrong, noNamespace, denied, errors.Is(err, process.ErrInUse):
-			return err
-		case !said:
+		if !said {
+			said = true
 			p.options.Logger.Warn(what+" is not answering: recovery waits for it", zap.Error(err))
 			waiting()
 		}
-		sleep(ctx, 500*time.Millisecond)
+		return false
+	})
+	if ctx.Err() != nil {
+		return nil
 	}
+	return err
+}
+
+// isLasting reports whether an error is one that waiting will not mend.
+func isLasting(err error) bool {
+	_, wrong := errors.AsType[*process.SettingError](err)
+	_, noNamespace := errors.AsType[*serviceerror.NamespaceNotFound](err)
+	_, denied := errors.AsType[*serviceerror.PermissionDenied](err)
+	return wrong || noNamespace || denied || errors.Is(err, process.ErrInUse)
 }
 
 // announce says that recovery runs, and what operators have set that no file shows.

@@ -174,3 +174,22 @@ func TestHistoryAndLogsHoldReferencesOnly(t *testing.T) {
 		equal(t, "the failed event has the full cause", strings.Contains(event.Cause, "SECRET"), true)
 	}
 }
+
+func TestAnInterruptedPassReportsItsRetries(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, "retryCount=1000", "retryDelay=100ms")
+	f.seed(5)
+	ctx, cancel := context.WithCancel(t.Context())
+	defer cancel()
+	f.answer = func(_ context.Context, c process.Call) error {
+		if c.Attempt == 3 {
+			time.AfterFunc(50*time.Millisecond, cancel)
+		}
+		if c.Attempt == 1 || number(c) == 5 {
+			return errBroken
+		}
+		return nil
+	}
+	report, _ := f.client().Recover(ctx, worker.RecoverOptions{})
+	equal(t, "report", report.Summary(), "4 resumed, 1 stored")
+}

@@ -11,6 +11,7 @@ import (
 
 	"go.temporal.io/sdk/client"
 
+	"github.com/bprecovery/bprecovery/internal/wait"
 	"github.com/bprecovery/bprecovery/process"
 	"github.com/bprecovery/bprecovery/workflows"
 )
@@ -47,19 +48,21 @@ func (c *Client) Recover(ctx context.Context, options RecoverOptions) (process.R
 	o := &once{Client: c, recovery: recovery, options: options, queue: recovery.id + "-recover-" + strings.ToLower(rand.Text()[:10])}
 	o.input = workflows.PassInput{Run: o.queue, Controls: status.Controls, StoredTypes: status.StoredTypes}
 	for name, outage := range o.input.StoredTypes {
-		outage.NextProbe = time.Time{} // whoever runs a pass by hand wants to know now
+		outage.NextProbe, outage.Probes = time.Time{}, 0 // whoever runs a pass by hand wants to know now
 		o.input.StoredTypes[name] = outage
 	}
 	if o.runner, err = startRunner(c.client, c.options, identity, o.queue); err != nil {
 		return process.Report{}, err
 	}
 	defer o.runner.stop()
+	ctx, release := o.runner.whileAlive(ctx)
+	defer release()
 	for {
 		report, err := o.pass(ctx)
 		if again := o.add(report); err != nil || !options.Drain || !again {
 			return o.total, err
 		}
-		if o.input.After == "" && !sleep(ctx, time.Second) {
+		if o.input.After == "" && !wait.For(ctx, time.Second) {
 			return o.total, ctx.Err()
 		}
 	}
@@ -108,7 +111,7 @@ func (o *once) pass(ctx context.Context) (process.Report, error) {
 		report, _ = o.recovery.report(ending, id) // with no report, the interruption is still the error to give
 	}
 	report.More = true
-	return report, ctx.Err()
+	return report, context.Cause(ctx)
 }
 
 // follow shows the pass's progress, and tells it what operators have changed.
@@ -144,7 +147,7 @@ func (o *once) add(report process.Report) bool {
 	o.left.Merge(report.Counts)
 	before := o.total
 	o.total = report
-	o.total.Next = ""
+	o.total.Next, o.total.ProbeAfter = "", ""
 	o.total.Merge(before.Counts)
 	if o.passes > 1 {
 		o.total.StartedAt = before.StartedAt

@@ -12,6 +12,7 @@ import (
 	"go.temporal.io/sdk/converter"
 	"go.temporal.io/sdk/temporal"
 
+	"github.com/bprecovery/bprecovery/internal/wait"
 	"github.com/bprecovery/bprecovery/process"
 	"github.com/bprecovery/bprecovery/workflows"
 )
@@ -64,6 +65,7 @@ func (r recovery) status(ctx context.Context) (status workflows.Status, err erro
 	}
 	info := described.GetWorkflowExecutionInfo()
 	var controls workflows.Controls
+	var unpublished []workflows.Control
 	for events := r.client.GetWorkflowHistory(ctx, r.id, info.GetExecution().GetRunId(), false, enums.HISTORY_EVENT_FILTER_TYPE_ALL_EVENT); events.HasNext(); {
 		event, err := events.Next()
 		if err != nil {
@@ -78,13 +80,19 @@ func (r recovery) status(ctx context.Context) (status workflows.Status, err erro
 		var change workflows.Control
 		// The workflow, too, drops a signal that it cannot read.
 		if signal := event.GetWorkflowExecutionSignaledEventAttributes(); signal.GetSignalName() == workflows.ControlSignal && r.converter.FromPayloads(signal.GetInput(), &change) == nil {
-			controls = controls.With(change)
+			controls, unpublished = controls.With(change), append(unpublished, change)
+		}
+		if event.GetEventType() == enums.EVENT_TYPE_WORKFLOW_PROPERTIES_MODIFIED {
+			unpublished = nil
 		}
 	}
 	if published, ok := readMemo[workflows.Status](r, info.GetMemo()); ok {
 		status = published
 	}
 	status.Controls = controls
+	for _, change := range unpublished {
+		status.EndOutages(change)
+	}
 	if info.GetStatus() != enums.WORKFLOW_EXECUTION_STATUS_RUNNING {
 		status.RunningPass = ""
 	}
@@ -127,10 +135,11 @@ func (r recovery) report(ctx context.Context, passID string) (report process.Rep
 		if setting := workflows.SettingError(err); setting != nil {
 			return report, setting
 		}
-		if _, ended := errors.AsType[*temporal.WorkflowExecutionError](err); err == nil || ended {
+		_, ended := errors.AsType[*temporal.WorkflowExecutionError](err)
+		if err == nil || ended || isLasting(err) || errors.Is(err, converter.ErrUnableToDecode) {
 			return report, err
 		}
-		if !sleep(ctx, 100*time.Millisecond) {
+		if !wait.For(ctx, 100*time.Millisecond) {
 			return report, ctx.Err()
 		}
 	}
@@ -142,7 +151,7 @@ func watch(ctx context.Context, see func(context.Context)) (stop func()) {
 	stopped := make(chan struct{})
 	go func() {
 		defer close(stopped)
-		for sleep(ctx, 500*time.Millisecond) {
+		for wait.For(ctx, 500*time.Millisecond) {
 			see(ctx)
 		}
 	}()

@@ -10,6 +10,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/bprecovery/bprecovery/activities"
+	"github.com/bprecovery/bprecovery/internal/wait"
 	"github.com/bprecovery/bprecovery/process"
 	"github.com/bprecovery/bprecovery/workflows"
 )
@@ -18,8 +19,8 @@ import (
 type runner struct {
 	activities *activities.Activities
 	worker     sdkworker.Worker
-	// fatal receives an error that has stopped the worker.
-	fatal chan error
+	// alive ends with the error that has stopped the worker, if one does.
+	alive context.Context
 
 	duties    sync.WaitGroup
 	onDuty    context.Context
@@ -27,7 +28,9 @@ type runner struct {
 }
 
 func startRunner(c client.Client, options Options, identity, queue string) (*runner, error) {
-	r := &runner{activities: options.activities(identity), fatal: make(chan error, 1)}
+	r := &runner{activities: options.activities(identity)}
+	var die context.CancelCauseFunc
+	r.alive, die = context.WithCancelCause(context.Background())
 	r.worker = sdkworker.New(c, queue, sdkworker.Options{
 		// The pass limits its batches itself, so the worker always has room for all of them.
 		MaxConcurrentActivityExecutionSize:          2 * process.MaxThreads,
@@ -39,7 +42,7 @@ func startRunner(c client.Client, options Options, identity, queue string) (*run
 		DeadlockDetectionTimeout: workflows.TaskTimeout,
 		// Activities end by themselves once they are told to stop: each call has its own time-out.
 		WorkerStopTimeout: process.MaxTimeout + time.Minute,
-		OnFatalError:      func(err error) { r.fatal <- err },
+		OnFatalError:      die,
 	})
 	workflows.Register(r.worker)
 	r.activities.Register(r.worker)
@@ -57,11 +60,18 @@ func startRunner(c client.Client, options Options, identity, queue string) (*run
 	return r, nil
 }
 
+// whileAlive returns a context that also ends, with the cause, if the worker dies.
+func (r *runner) whileAlive(ctx context.Context) (context.Context, func()) {
+	ctx, cancel := context.WithCancelCause(ctx)
+	release := context.AfterFunc(r.alive, func() { cancel(context.Cause(r.alive)) })
+	return ctx, func() { release(); cancel(nil) }
+}
+
 // repeat does a duty now and then at an interval, or more rarely if it is slow,
 // so that it never takes more than a twentieth of the source's time.
 func (r *runner) repeat(interval time.Duration, duty func(context.Context)) {
 	r.duties.Go(func() {
-		for pause := time.Duration(0); sleep(r.onDuty, pause); {
+		for pause := time.Duration(0); wait.For(r.onDuty, pause); {
 			began := time.Now()
 			ctx, cancel := context.WithTimeout(r.onDuty, 10*time.Minute)
 			duty(ctx)
@@ -83,20 +93,11 @@ func (r *runner) stop() {
 		defer stopped()
 		r.worker.Stop()
 	}()
-	for busy := time.Now(); time.Since(busy) < stopPatience && sleep(stopping, 100*time.Millisecond); {
+	for busy := time.Now(); time.Since(busy) < stopPatience && wait.For(stopping, 100*time.Millisecond); {
 		if !r.activities.Idle() {
 			busy = time.Now()
 		}
 	}
 	r.endDuties()
 	r.duties.Wait()
-}
-
-// sleep waits for d, and reports false if ctx has ended.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-ctx.Done():
-	case <-time.After(d):
-	}
-	return ctx.Err() == nil
 }

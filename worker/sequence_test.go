@@ -7,6 +7,7 @@ import (
 
 	"github.com/bprecovery/bprecovery/internal/testbed"
 	"github.com/bprecovery/bprecovery/process"
+	"github.com/bprecovery/bprecovery/worker"
 )
 
 // checkOrder fails unless the calls of each key went by id, with no process called after a later one.
@@ -45,4 +46,15 @@ func TestOrderHoldsOverRetriesPagesAndPasses(t *testing.T) {
 		equal(t, "with continueOnError", f.recover().Summary(), "100 resumed, 2 blocked")
 		f.checkOrder(func(id int) int { return id % 7 })
 	})
+}
+
+func TestADryRunKnowsWhatAParkedProcessBlocks(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, "sql.sequenceColumn=account", "process.refund.level=manual")
+	f.seed(5)
+	f.exec("UPDATE orders SET account = 'a', kind = CASE id WHEN 2 THEN 'refund' ELSE kind END")
+	planned, err := f.client().DryRun(t.Context(), false, func(worker.Planned) error { return nil })
+	f.must(err)
+	equal(t, "plan", planned.Summary(), "1 resumed, 1 manual, 3 blocked")
+	equal(t, "report", f.recover().Counts, planned.Counts)
 }

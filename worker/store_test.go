@@ -8,7 +8,10 @@ import (
 	"testing"
 	"time"
 
+	"go.temporal.io/sdk/client"
+
 	"github.com/bprecovery/bprecovery/process"
+	"github.com/bprecovery/bprecovery/workflows"
 )
 
 func TestAServiceThatIsDownFailsNothing(t *testing.T) {
@@ -84,7 +87,7 @@ func TestStoredProcessesTakeNoPlace(t *testing.T) {
 
 func TestOneThatIsTurnedAwayWhileItsNeighboursSucceedIsCharged(t *testing.T) {
 	t.Parallel()
-	for _, shunned := range []map[int]bool{{1: true}, {50: true}, {3: true, 14: true, 15: true, 41: true}} {
+	for _, shunned := range []map[int]bool{{1: true}, {3: true, 14: true, 15: true, 41: true}} {
 		t.Run(fmt.Sprint(len(shunned), shunned[1]), func(t *testing.T) {
 			t.Parallel()
 			f := newFixture(t, "numberOfThreads=2")
@@ -119,4 +122,87 @@ func TestARateLimitFailsNothing(t *testing.T) {
 		return nil
 	}
 	equal(t, "report", f.recover().Summary(), "120 resumed")
+}
+
+func TestTheLastOneThatIsTurnedAwayIsChargedOnceNeighboursCome(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, "sweepInterval=1s")
+	f.seed(1)
+	f.answer = func(_ context.Context, c process.Call) error {
+		if number(c) == 1 {
+			return process.TurnedAway(errBroken)
+		}
+		return nil
+	}
+	f.work()
+	equal(t, "alone", f.idleAfter(1).Summary(), "1 stored")
+	f.seed(1)
+	f.eventually("it is a failed event", func() bool { return len(f.failedEvents()) == 1 })
+	equal(t, "done", f.count("status = 'done'"), 1)
+}
+
+func TestAnOutageThatBeginsInAChainOrAtTheLastCallFailsNothing(t *testing.T) {
+	t.Parallel()
+	for key, want := range map[string]string{"'a'": "3 resumed, 5 stored", "NULL": "7 resumed, 1 stored"} {
+		t.Run(key, func(t *testing.T) {
+			t.Parallel()
+			f := newFixture(t, "sql.sequenceColumn=account", "continueOnError=true")
+			f.seed(8)
+			f.exec("UPDATE orders SET account = %s", key)
+			f.answer = func(_ context.Context, c process.Call) error {
+				if number(c) == 8 || number(c) > 3 && key != "NULL" {
+					return process.TurnedAway(errBroken)
+				}
+				return nil
+			}
+			equal(t, "report", f.recover().Summary(), want)
+		})
+	}
+}
+
+func TestBadProcessesHideNoGoodOnesFromTheProbes(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, "maxAutorecoveryCount=3", "storeAfter=2", "sweepInterval=0")
+	f.seed(20)
+	f.answer = func(_ context.Context, c process.Call) error {
+		if number(c) <= 5 {
+			return errBroken
+		}
+		return nil
+	}
+	f.work()
+	f.eventually("a good one is done", func() bool { return f.count("status = 'done'") > 0 })
+}
+
+func TestForwardNeedsNoWorker(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t)
+	f.seed(3)
+	f.answer = func(context.Context, process.Call) error { return process.TurnedAway(errBroken) }
+	t.Run("a worker stores the type", func(t *testing.T) {
+		defer func(outer testing.TB) { f.TB = outer }(f.TB)
+		f.TB = t
+		f.work()
+		f.idleAfter(1)
+	})
+	equal(t, "stored types", f.status().AllStored(), []string{"order"})
+	f.must(f.client().Forward(t.Context(), "Order"))
+	equal(t, "stored types after forward", f.status().AllStored(), []string{})
+}
+
+func TestManyStoredTypesStopNothing(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, "sweepInterval=0")
+	f.work()
+	f.idleAfter(1)
+	f.seed(5)
+	input := workflows.PassInput{StoredTypes: map[string]process.Outage{}}
+	for i := range process.MaxStoredTypes {
+		input.StoredTypes[fmt.Sprint("type", i)] = process.Outage{}
+	}
+	run, err := f.temporal.ExecuteWorkflow(t.Context(), client.StartWorkflowOptions{TaskQueue: f.status().WorkflowID}, workflows.RecoveryPass, input)
+	f.must(err)
+	var report process.Report
+	f.must(run.Get(t.Context(), &report))
+	equal(t, "report", report.Summary(), "5 resumed")
 }

@@ -69,4 +69,8 @@ func (c Control) forwards(folded string) bool {
 	return slices.ContainsFunc(c.Forward, func(name string) bool { return process.Fold(name) == folded })
 }
 
+func (c Control) holdsRetries() bool {
+	return c.Pause != nil && *c.Pause || len(c.Store) > 0 || c.changesSettings()
+}
+
 func (c Control) changesSettings() bool { return len(c.Set)+len(c.Unset) > 0 }

@@ -55,10 +55,10 @@ func (p *pass) dispatch(ctx workflow.Context) {
 
 // pace moves maxRate's schedule on by some calls.
 func (p *pass) pace(now time.Time, calls int) {
-	if p.setup.Pool.MaxRate == 0 {
+	if p.setup.Pool.MaxRate == 0 || calls == 0 {
 		return
 	}
-	if p.paced.IsZero() || now.Sub(p.paced) > catchUp {
+	if calls > 0 && now.Sub(p.paced) > catchUp {
 		p.paced = now
 	}
 	p.paced = p.paced.Add(time.Duration(float64(calls) / p.setup.Pool.MaxRate * float64(time.Second)))
@@ -108,8 +108,12 @@ func (p *pass) finish(ctx workflow.Context, b *batch, f workflow.Future) {
 	var results []process.Result
 	switch err := f.Get(ctx, &results); {
 	case err == nil:
+		closings := p.pool.closings
 		p.pool.settle(b, results, p.setup.Pool.BatchSize, workflow.Now(ctx))
-		p.pace(workflow.Now(ctx), retriesAfterFirst(results))
+		p.pace(workflow.Now(ctx), callsMade(results)-len(results))
+		if p.pool.closings > closings {
+			p.interruptRetries()
+		}
 	case b.retries.Left > 0 && SettingError(err) == nil:
 		// It was interrupted, or lost workers used up its attempts. The source's counts say what is left.
 		p.pool.retryAgain(b)
@@ -118,10 +122,13 @@ func (p *pass) finish(ctx workflow.Context, b *batch, f workflow.Future) {
 	}
 }
 
-// retriesAfterFirst counts the calls that a RetryBatch made beyond those it was paced for, or a few more.
-func retriesAfterFirst(results []process.Result) (calls int) {
+// callsMade corrects the one call for each member that a batch was paced for.
+func callsMade(results []process.Result) (calls int) {
+	uncalled := []process.Outcome{process.Manual, process.Terminated, process.Blocked, process.Skipped}
 	for _, result := range results {
-		calls += max(0, result.Attempts-1)
+		if result.Pending != process.PendingUntried && !slices.Contains(uncalled, result.Outcome) {
+			calls += max(1, result.Attempts)
+		}
 	}
 	return calls
 }

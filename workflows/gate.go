@@ -39,8 +39,9 @@ type gate struct {
 	// testing says that a probe, or a batch of singled-out members, is open.
 	testing bool
 	// running counts the members in open batches.
-	running   int
-	succeeded bool
+	running int
+	// reopened says that a probe has succeeded in this pass.
+	reopened bool
 	// busy says that the last call to fail reached the service.
 	busy bool
 }
@@ -56,8 +57,9 @@ func (p *pool) gate(processType string) *gate {
 func (p *pool) isStored(g *gate) bool { return g.givenUp || slices.Contains(p.controls.Stored, g.name) }
 
 // storedTypes returns the types that a listing does not admit.
-func (p *pool) storedTypes() []string {
-	stored := slices.Clone(p.controls.Stored)
+func (p *pool) storedTypes() []string { return slices.Concat(p.controls.Stored, p.givenUp()) }
+
+func (p *pool) givenUp() (stored []string) {
 	for _, g := range p.troubled {
 		if g.givenUp {
 			stored = append(stored, g.name)
@@ -79,7 +81,7 @@ func (p *pool) closedTypes(b *batch) (closed []string) {
 func (p *pool) outages() map[string]process.Outage {
 	outages := map[string]process.Outage{}
 	for _, g := range p.troubled {
-		if g.outage != nil {
+		if g.outage != nil && len(outages) < process.MaxStoredTypes {
 			outages[g.name] = *g.outage
 		}
 	}
@@ -126,6 +128,9 @@ func (g *gate) test(size int) *batch {
 	// Each probe is another process, counted from the newest: those that no
 	// service will take gather among the oldest.
 	i := len(*from) - 1 - g.outage.Probes%len(*from)
+	if (*from)[i].ID == g.outage.Probed {
+		i = (i + 1) % len(*from)
+	}
 	b := &batch{members: []member{(*from)[i]}, mode: process.ModeProbe, test: g}
 	*from = slices.Delete(*from, i, i+1)
 	return b
@@ -139,8 +144,8 @@ func (p *pool) observe(b *batch, results []process.Result, now time.Time) {
 		switch {
 		case shown == process.ServiceUnknown:
 		case shown == process.ServiceUp:
-			g.succeeded = true
 			if b.mode == process.ModeProbe {
+				g.reopened = true
 				g.open(now)
 			} else if singledOut && b.mode != process.ModeStrict {
 				g.misses = 0
@@ -165,6 +170,7 @@ func (p *pool) close(g *gate, result process.Result, now time.Time) {
 	if result.Wait <= process.MaxWaitInPass && g.busy {
 		g.outage.NextProbe = now.Add(result.Wait)
 	}
+	p.closings++
 	g.aside, g.singled, g.misses = append(g.aside, g.singled...), nil, 0
 	if !slices.Contains(p.troubled, g) {
 		p.troubled = append(p.troubled, g)
@@ -175,7 +181,7 @@ func (p *pool) close(g *gate, result process.Result, now time.Time) {
 func (g *gate) probeFailed(result process.Result, now time.Time) {
 	delay := max(result.Wait, min(firstProbeDelay<<min(g.outage.Probes, 10), lastProbeDelay))
 	g.outage.Probes++
-	g.outage.Code, g.outage.NextProbe = result.Code, now.Add(delay)
+	g.outage.Code, g.outage.NextProbe, g.outage.Probed, g.outage.Idle = result.Code, now.Add(delay), result.ID, false
 	g.givenUp = g.outage.Probes >= probesInPass || delay > process.MaxWaitInPass
 }
 
@@ -196,12 +202,18 @@ func (p *pool) keep(b *batch, m member, result process.Result) {
 	}
 }
 
+// holdsOneShunned reports whether a probe has shown the service to be back, and
+// it then took all of the type but one. There is nobody left to probe with, and
+// that one would otherwise keep the type stored for ever.
+func (p *pool) holdsOneShunned(g *gate) bool {
+	return g.outage != nil && g.outage.Probes == 0 && g.busy && g.reopened &&
+		g.running == 0 && len(g.untried) == 0 && len(g.aside) == 1 && !p.sequence.holdsAny(g.aside[0].Key)
+}
+
 // resolveGates empties the gates that have opened or been stored.
 func (p *pool) resolveGates() {
 	for _, g := range p.troubled {
-		// With nobody left to probe with, one process alone that is turned away
-		// after its neighbours succeeded says more about itself than about the service.
-		if g.outage != nil && g.busy && g.succeeded && !g.givenUp && g.running == 0 && len(g.untried) == 0 && len(g.aside) == 1 && g.outage.Probes == 0 {
+		if p.holdsOneShunned(g) {
 			g.open(g.outage.NextProbe)
 		}
 		var members []member

@@ -30,9 +30,10 @@ type PassInput struct {
 	// After is where the listing begins.
 	After process.Cursor `json:"after,omitempty"`
 
-	// SoFar and Admitted carry a pass over continue-as-new.
+	// SoFar, Admitted and GivenUp carry a pass over continue-as-new.
 	SoFar    process.Report `json:"soFar,omitzero"`
 	Admitted int            `json:"admitted,omitempty"`
+	GivenUp  []string       `json:"givenUp,omitempty"`
 }
 
 // Progress is a running pass's answer to StatusQuery.
@@ -164,6 +165,9 @@ func (p *pass) readSettings(ctx workflow.Context) {
 		return
 	}
 	setup.Source = cmp.Or(p.setup.Source, setup.Source)
+	if setup.Pool.MaxRate != p.setup.Pool.MaxRate {
+		p.paced = time.Time{}
+	}
 	p.setup = setup
 }
 
@@ -172,8 +176,10 @@ func (p *pass) takeControls(ctx workflow.Context) {
 		var change Control
 		p.controls.ReceiveAsync(&change)
 		p.pool.control(change)
-		p.interruptRetries()
 		p.shown = time.Time{}
+		if change.holdsRetries() {
+			p.interruptRetries()
+		}
 		if change.changesSettings() {
 			p.readSettings(ctx)
 		}
@@ -188,7 +194,7 @@ func (p *pass) room() int { return max(0, p.setup.Pool.MaxAutorecoveryCount-p.po
 
 // hasMoreToList is also true with no room left, until it is known whether there is more.
 func (p *pass) hasMoreToList() bool {
-	return !p.exhausted && (p.room() > 0 || !p.more) && len(p.pool.troubled) < process.MaxStoredTypes
+	return !p.exhausted && (p.room() > 0 || !p.more) && len(p.pool.troubled)-p.pool.inherited < process.MaxStoredTypes
 }
 
 // list fetches the next page while this one runs, so that no thread waits for it.
@@ -212,6 +218,9 @@ func (p *pass) list(ctx workflow.Context) {
 			return
 		}
 		p.input.After, p.exhausted, p.more = listing.Next, listing.Done, listing.More
+		if p.pool.admitted == 0 && len(p.pool.troubled) > 0 && p.pool.report.ProbeAfter == "" {
+			p.pool.report.ProbeAfter = listing.Next
+		}
 		p.pool.admit(listing)
 	})
 }
@@ -242,7 +251,10 @@ func (p *pass) show(ctx workflow.Context) {
 func (p *pass) report(ctx workflow.Context) process.Report {
 	report, execution := p.pool.report, workflow.GetInfo(ctx).WorkflowExecution
 	report.WorkflowID, report.RunID, report.EndedAt = execution.ID, execution.RunID, workflow.Now(ctx)
-	report.StoredTypes = p.pool.outages()
+	report.Add(process.Stored, p.pool.tried) // only a pass that was cut short has any
+	if report.StoredTypes = p.pool.outages(); len(report.StoredTypes) == 0 {
+		report.ProbeAfter = ""
+	}
 	report.More = !p.exhausted || p.pool.size > 0
 	if report.More && p.pool.size == 0 {
 		report.Next = p.input.After
@@ -254,6 +266,6 @@ func (p *pass) carry(ctx workflow.Context) PassInput {
 	p.takeControls(ctx)
 	input := p.input
 	input.Controls, input.StoredTypes = p.pool.controls, p.pool.outages()
-	input.SoFar, input.Admitted = p.pool.report, p.pool.admitted
+	input.SoFar, input.Admitted, input.GivenUp = p.pool.report, p.pool.admitted, p.pool.givenUp()
 	return input
 }

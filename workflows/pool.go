@@ -1,6 +1,7 @@
 package workflows
 
 import (
+	"slices"
 	"time"
 
 	"go.temporal.io/sdk/workflow"
@@ -24,8 +25,8 @@ type member struct {
 type pool struct {
 	controls Controls
 	report   process.Report
-	// admitted counts the places taken under the cap, and size the members.
-	admitted, size int
+	// admitted counts the places taken under the cap, size the members, and tried those of them that have been called.
+	admitted, size, tried int
 
 	ready    []member
 	retries  retries
@@ -33,6 +34,8 @@ type pool struct {
 	gates    map[string]*gate
 	// troubled holds the gates that are closed or hold members, in a fixed order.
 	troubled []*gate
+	// inherited counts those that were closed before this pass, and closings how often one has closed since.
+	inherited, closings int
 }
 
 func newPool(input PassInput, now time.Time) *pool {
@@ -40,8 +43,9 @@ func newPool(input PassInput, now time.Time) *pool {
 	for _, name := range workflow.DeterministicKeys(input.StoredTypes) {
 		g := p.gate(name)
 		g.outage = new(input.StoredTypes[name])
-		g.givenUp = g.outage.NextProbe.After(now)
+		g.givenUp = g.outage.NextProbe.After(now) || slices.Contains(input.GivenUp, name)
 		p.troubled = append(p.troubled, g)
+		p.inherited++
 	}
 	return p
 }
@@ -87,6 +91,9 @@ func (p *pool) reroute() {
 // end gives a member its outcome. One that was stored or blocked untried gives its place back.
 func (p *pool) end(m member, result process.Result) {
 	p.size--
+	if m.tried {
+		p.tried--
+	}
 	p.sequence.leave(m)
 	p.report.Add(result.Outcome, 1)
 	if result.Held {
@@ -198,7 +205,10 @@ func (p *pool) settleChain(b *batch, chain []member, results []process.Result, s
 		return
 	}
 	p.sequence.putBack(first.Key, behind)
-	first.tried = first.tried || pending.Pending != process.PendingUntried
+	if !first.tried && pending.Pending != process.PendingUntried {
+		first.tried = true
+		p.tried++
+	}
 	if pending.Pending == process.PendingRetry {
 		p.retries.add(*first, pending, b.mode, size, now)
 	} else {

@@ -88,7 +88,7 @@ func (r *recovery) want(trigger string) {
 
 func (r *recovery) control(change Control) {
 	r.Controls = r.Controls.With(change)
-	r.endOutages(change)
+	r.EndOutages(change)
 	if len(change.Forward) > 0 {
 		r.Wanted = "forward"
 	}
@@ -97,12 +97,6 @@ func (r *recovery) control(change Control) {
 	}
 	r.unread = r.unread || change.changesSettings()
 	r.news++
-}
-
-func (r *recovery) endOutages(change Control) {
-	for _, name := range change.Forward {
-		delete(r.StoredTypes, process.Fold(name))
-	}
 }
 
 // hasUnread reports whether continuing as new would lose something.
@@ -142,7 +136,7 @@ func (r *recovery) nextSweep() time.Time {
 
 func (r *recovery) nextProbe() (next time.Time) {
 	for _, name := range workflow.DeterministicKeys(r.StoredTypes) {
-		if !r.Controls.Paused && !slices.Contains(r.Controls.Stored, name) {
+		if !r.Controls.Paused && !slices.Contains(r.Controls.Stored, name) && !r.StoredTypes[name].Idle {
 			next = earliest(next, r.StoredTypes[name].NextProbe)
 		}
 	}
@@ -178,18 +172,34 @@ func (r *recovery) sweep(ctx workflow.Context, only []string) {
 	request.Stored = slices.Concat(r.Controls.Stored, slices.DeleteFunc(workflow.DeterministicKeys(r.StoredTypes), func(name string) bool {
 		return slices.Contains(due, name)
 	}))
+	request.After = r.after(only)
 	var listing process.Listing
 	err := execute(ctx, infrastructure("is there anything to do?"), process.ListOrphansActivity, request).Get(ctx, &listing)
-	if err == nil && listing.More {
-		r.runPass(ctx, only)
-		return
-	}
-	r.LastError = ""
-	if err != nil {
+	switch {
+	case r.Wanted != "" || r.Controls.Paused: // a trigger was promised the next pass, which is to list everything
+	case err != nil:
 		r.fail(ctx, err)
+		r.looked(ctx, only, due)
+	case listing.More:
+		r.runPass(ctx, only)
+	case request.After != "":
+		r.ProbeAfter = ""
+	default:
+		r.LastError = ""
+		r.looked(ctx, only, due)
 	}
-	r.looked(ctx, only, due)
 }
+
+// after is where a pass begins: one that only probes goes on from the last.
+func (r *recovery) after(only []string) process.Cursor {
+	if only == nil {
+		return ""
+	}
+	return r.ProbeAfter
+}
+
+// idleOutage is how long a type stays stored with no process to probe with.
+const idleOutage = time.Hour
 
 // looked notes that orphans were looked for. A type whose probe was due and was
 // not made has nothing to probe with: the next sweep that finds something will.
@@ -199,9 +209,11 @@ func (r *recovery) looked(ctx workflow.Context, only, due []string) {
 		r.LastSweep = now
 	}
 	for _, name := range due {
-		if outage, ok := r.StoredTypes[name]; ok && !outage.NextProbe.After(now) {
-			outage.NextProbe = time.Time{}
+		if outage, ok := r.StoredTypes[name]; ok && now.Sub(outage.NextProbe) < idleOutage {
+			outage.Idle = true
 			r.StoredTypes[name] = outage
+		} else {
+			delete(r.StoredTypes, name)
 		}
 	}
 }
@@ -217,7 +229,7 @@ func (r *recovery) runPass(ctx workflow.Context, only []string) {
 	r.Passes++
 	r.RunningPass, r.changes = passID(ctx, r.Passes), nil
 	due := r.dueTypes(workflow.Now(ctx))
-	input := PassInput{Controls: r.Controls, Only: only, StoredTypes: r.StoredTypes}
+	input := PassInput{Controls: r.Controls, Only: only, After: r.after(only), StoredTypes: r.StoredTypes}
 	pass := workflow.ExecuteChildWorkflow(workflow.WithChildOptions(ctx, workflow.ChildWorkflowOptions{
 		WorkflowID:          r.RunningPass,
 		WorkflowTaskTimeout: TaskTimeout,
@@ -233,12 +245,20 @@ func (r *recovery) runPass(ctx workflow.Context, only []string) {
 		r.fail(ctx, err)
 	} else {
 		r.LastReport, r.LastError, r.StoredTypes = &report, "", cloneOutages(report.StoredTypes)
+		if only != nil {
+			r.ProbeAfter = report.ProbeAfter
+		}
+		if input.After != "" && r.Wanted == "" && len(report.StoredTypes) < len(input.StoredTypes) {
+			r.Wanted = "forward" // for those before the probe
+		}
 		due = slices.DeleteFunc(due, func(name string) bool { return r.StoredTypes[name].NextProbe.After(report.StartedAt) })
 	}
 	for _, change := range sent {
-		r.endOutages(change) // the pass may have ended before it heard
+		r.EndOutages(change) // the pass may have ended before it heard
 	}
-	r.RunningPass = ""
+	if r.RunningPass = ""; input.After != "" {
+		due = nil // they may lie before it
+	}
 	r.looked(ctx, only, due)
 }
 

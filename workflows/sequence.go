@@ -70,6 +70,8 @@ func (s *sequence) putBack(key string, members []member) {
 	}
 }
 
+func (s *sequence) holdsAny(key string) bool { return len(s.behind[key]) > 0 }
+
 func (s *sequence) ids() []string { return workflow.DeterministicKeys(s.members) }
 
 func (s *sequence) isFull() bool { return len(s.members) > maxSequenced || s.bytes > maxSequencedBytes }

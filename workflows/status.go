@@ -16,6 +16,8 @@ type Status struct {
 	SetupFor process.Overrides `json:"setupFor,omitempty"`
 	// StoredTypes holds the types that recovery itself has switched to store.
 	StoredTypes map[string]process.Outage `json:"storedTypes,omitempty"`
+	// ProbeAfter is from the last report.
+	ProbeAfter process.Cursor `json:"probeAfter,omitempty"`
 
 	// RunningPass is the workflow id of the pass that is running, if one is.
 	RunningPass string          `json:"runningPass,omitempty"`
@@ -34,6 +36,13 @@ func (s Status) AllStored() []string {
 	stored := slices.AppendSeq(slices.Clone(s.Controls.Stored), maps.Keys(s.StoredTypes))
 	slices.Sort(stored)
 	return slices.Compact(stored)
+}
+
+// EndOutages forgets the stores of recovery's own that a change forwards.
+func (s Status) EndOutages(change Control) {
+	for _, name := range change.Forward {
+		delete(s.StoredTypes, process.Fold(name))
+	}
 }
 
 // SetupIsCurrent reports whether a worker has read its settings since the last run-time change.
