@@ -9,7 +9,6 @@ import (
 
 // dialect holds all that differs between the databases.
 type dialect struct {
-	name      string
 	quoteMark string
 	// numbered says that parameters are $1, $2 and not ?. It also says that the
 	// database finds a parameter's type itself, so ids are bound as text.
@@ -42,7 +41,12 @@ type dialect struct {
 	joinOne func(table, alias, on string) string
 	// upsert follows an INSERT, and updates these columns where the key exists.
 	upsert func(key, columns []string) string
-	// find returns the query for a table's schema and name as the database spells them.
+	// randomID is an expression for 32 random characters.
+	randomID string
+	// indexes returns the query for a table's whole indexes: a row for each column, in
+	// order, with the index's name, 2 if it is the primary key or 1 if unique, and the column's name.
+	indexes func(q *query, t tableName) string
+	// find returns the query for the schema, name and form of tables: see findTables.
 	find func(q *query, schema, name string) string
 	// place returns the query for what tells this database from a copy of it.
 	place func(q *query, table string) string

@@ -30,23 +30,26 @@ func (m moment) before(t time.Time) bool { return !m.at.Add(m.precision).After(t
 
 var (
 	numberText = regexp.MustCompile(`^-?\d+(\.\d+)?([eE][+-]?\d+)?$`)
-	// timeText matches ISO 8601 and its kin, up to what Go's Time.String writes.
-	timeText = regexp.MustCompile(`^(\d{4}-\d\d-\d\d)[Tt ](\d\d:\d\d)(:\d\d(?:[.,]\d+)?)? ?(?:([Zz]|UTC|GMT)|([+-]\d\d):?(\d\d)?(?::\d\d)?(?: [\w+-]+)?(?: m=\S+)?)?$`)
+	// timeText matches ISO 8601 and its kin, up to what Go's Time.String and Java's ZonedDateTime write.
+	timeText = regexp.MustCompile(`^(\d{4}-\d\d-\d\d)[Tt ](\d\d:\d\d)(:\d\d(?:[.,]\d+)?)? ?(?:([Zz]|UTC|GMT)|([+-]\d\d):?(\d\d)?(?::\d\d)?(?: [\w+-]+)?(?: m=\S+)?)?(\[[\w/+-]+])?$`)
 )
 
 // parseMoment reads a time as a database gives it in text. A zero, which is
 // what frameworks store for a time that was never set, is errNoTime.
 func parseMoment(text string, zone *time.Location) (moment, error) {
 	text = strings.TrimSpace(text)
-	if text == "" || strings.HasPrefix(text, "0000-") || strings.HasPrefix(text, "0001-") {
+	if text == "" || strings.HasPrefix(text, "0000-") || strings.HasPrefix(text, "0001-") || text == "-infinity" {
 		return moment{}, errNoTime
+	}
+	if text == "infinity" {
+		return momentAt(time.UnixMilli(firstUnreadable)), nil
 	}
 	match := timeText.FindStringSubmatch(text)
 	if match == nil && numberText.MatchString(text) {
 		return parseNumber(text)
 	}
 	unreadable := func() (moment, error) { return moment{}, fmt.Errorf("%.60q is not a date with a time of day", text) }
-	if match == nil {
+	if match == nil || match[7] != "" && match[4]+match[5] == "" {
 		return unreadable()
 	}
 	date, clock, seconds, utc, offsetHours, offsetMinutes := match[1], match[2], match[3], match[4], match[5], match[6]
@@ -81,7 +84,7 @@ func parseNumber(text string) (moment, error) {
 	case n >= firstUnreadable:
 		return moment{}, fmt.Errorf("%.60s is too large for Unix seconds or milliseconds", text)
 	case n >= firstMilliseconds:
-		return moment{time.UnixMilli(int64(n)), time.Millisecond}, nil
+		return momentAt(time.UnixMilli(int64(n))), nil
 	case n > 2_440_587.5 && n < 2_600_000: // SQLite's julianday, which as seconds would be a stale January 1970
 		return moment{time.UnixMilli(int64(math.Round((n - 2_440_587.5) * 86_400_000))), time.Second}, nil
 	}

@@ -11,7 +11,6 @@ import (
 
 // mysql serves MySQL 8 and MariaDB from 10.6.
 var mysql = dialect{
-	name:         "MySQL",
 	quoteMark:    "`",
 	backslashes:  true,
 	now:          "(TIMESTAMPDIFF(MICROSECOND, '1970-01-01', UTC_TIMESTAMP(6)) DIV 1000)",
@@ -26,8 +25,9 @@ var mysql = dialect{
 		return mysqlText(fmt.Sprintf("LOWER(IF(LENGTH(%[1]s) = 16, INSERT(INSERT(INSERT(INSERT(HEX(%[1]s), 9, 0, '-'), 14, 0, '-'), 19, 0, '-'), 24, 0, '-'), HEX(%[1]s)))", expression))
 	},
 	timeText: func(c column) (string, string) {
-		if c.kind == zonedKind { // a TIMESTAMP is shown in the session's zone
-			return mysqlText("UNIX_TIMESTAMP(" + c.name + ")"), mysqlText(c.name)
+		if c.kind == zonedKind { // see showsInSessionZone
+			unix := "COALESCE(UNIX_TIMESTAMP(" + c.name + "), 0)"
+			return mysqlText("IF(" + c.name + " IS NULL, NULL, " + unix + ")"), mysqlText("CONCAT(" + c.name + ", '@', " + unix + ")")
 		}
 		return mysqlText(c.name), mysqlText(c.name)
 	},
@@ -38,14 +38,26 @@ var mysql = dialect{
 	upsert: func(_, columns []string) string {
 		return " ON DUPLICATE KEY UPDATE " + assignments(columns, "VALUES(", ")")
 	},
+	randomID: "REPLACE(UUID(), '-', '')",
+	indexes: func(q *query, t tableName) string {
+		return "SELECT index_name, (non_unique = 0) + (index_name = 'PRIMARY'), COALESCE(column_name, '') FROM information_schema.statistics" +
+			" WHERE table_schema = " + q.bind(t.schema) + " AND table_name = " + q.bind(t.bare) + " ORDER BY index_name, seq_in_index"
+	},
 	find: func(q *query, schema, name string) string {
-		return "SELECT table_schema, table_name FROM information_schema.tables WHERE LOWER(table_name) = LOWER(" + q.bind(name) + ")" +
-			" AND LOWER(table_schema) = LOWER(COALESCE(NULLIF(" + q.bind(schema) + ", ''), DATABASE()))"
+		text := "SELECT table_schema, table_name, CASE WHEN table_type = 'VIEW' THEN 'view'" +
+			" WHEN engine IN ('MyISAM', 'Aria', 'MEMORY', 'CSV', 'ARCHIVE', 'MRG_MyISAM') THEN 'lockless' ELSE '' END FROM information_schema.tables WHERE "
+		if name != "" {
+			text += "LOWER(table_name) = LOWER(" + q.bind(name) + ") AND "
+		}
+		if schema == "" { // a plain equality spares the server a look into every other database
+			return text + "table_schema = DATABASE()"
+		}
+		return text + "LOWER(table_schema) = LOWER(" + q.bind(schema) + ")"
 	},
 	place: func(*query, string) string { return "SELECT COALESCE(DATABASE(), '')" },
 	kindOf: func(typeName string) kind {
 		switch {
-		case strings.HasSuffix(typeName, "INT"):
+		case strings.HasSuffix(typeName, "INT"), typeName == "BIT":
 			return integerKind
 		case typeName == "DECIMAL", typeName == "DOUBLE":
 			return numberKind
@@ -57,7 +69,7 @@ var mysql = dialect{
 			return binaryKind
 		case typeName == "ENUM":
 			return enumKind
-		case slices.Contains([]string{"DATE", "TIME", "YEAR", "FLOAT", "BIT"}, typeName):
+		case slices.Contains([]string{"DATE", "TIME", "YEAR", "FLOAT"}, typeName):
 			return otherKind
 		}
 		return textKind
@@ -82,7 +94,7 @@ var mysql = dialect{
 }
 
 // mysqlError matches the driver's errors, whose type this package may not import.
-var mysqlError = regexp.MustCompile(`Error (\d{4})(?: \((\w{5})\))?:`)
+var mysqlError = regexp.MustCompile(`Error (\d{1,5})(?: \((\w{5})\))?:`)
 
 // mysqlPassing holds the errors of a server that is short of something,
 // stopping, read-only in a failover, or not letting us in for now.

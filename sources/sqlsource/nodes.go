@@ -26,17 +26,24 @@ func (s *Source) clock(ctx context.Context) (now time.Time, early bool, err erro
 
 var nodeKey = []string{"bp_table", "bp_node", "bp_instance"}
 
-func (s *Source) writeNode(ctx context.Context, tx *sql.Tx, node, instance string, since, until time.Time, replaced string) error {
+func (s *Source) writeNode(ctx context.Context, tx *sql.Tx, node, instance string, since, until time.Time) error {
 	q := s.query()
 	_, err := tx.ExecContext(ctx, "INSERT INTO "+s.side.nodes+" (bp_table, bp_node, bp_instance, bp_since, bp_until) VALUES "+
-		list(q, []any{s.table.key, node, instance, since.UnixMilli(), until.UnixMilli()})+s.dialect.upsert(nodeKey, []string{replaced}), q.args...)
+		list(q, []any{s.table.key, node, instance, since.UnixMilli(), until.UnixMilli()})+s.dialect.upsert(nodeKey, []string{"bp_until"}), q.args...)
 	return err
 }
 
 // declare records that a node's rows from before a time are orphans. The empty
 // node, which owns no row, records a resubmission for clock.
 func (s *Source) declare(ctx context.Context, tx *sql.Tx, node string, before time.Time) error {
-	return s.writeNode(ctx, tx, node, "", before, before, "bp_since")
+	if err := s.writeNode(ctx, tx, node, "", before, before); err != nil {
+		return err
+	}
+	// A declaration never takes back a later one.
+	q := s.query()
+	_, err := tx.ExecContext(ctx, "UPDATE "+s.side.nodes+" SET bp_since = bp_until WHERE bp_table = "+q.bind(s.table.key)+
+		" AND bp_node = "+q.bind(node)+" AND bp_instance = '' AND bp_since < bp_until", q.args...)
+	return err
 }
 
 // nodeClock returns the database's time, and the earlier of what a moment is by
@@ -54,21 +61,32 @@ func (s *Source) nodeClock(ctx context.Context, moment time.Time) (now, earlier 
 
 // DeclareDead implements process.NodeSource.
 func (s *Source) DeclareDead(ctx context.Context, node string) error {
-	_, before, err := s.nodeClock(ctx, time.Now())
-	if err != nil {
-		return err
-	}
-	return s.inTransaction(ctx, func(tx *sql.Tx) error { return s.declare(ctx, tx, node, before) })
+	asked := time.Now()
+	return s.stopping(s.patiently(ctx, func() error {
+		_, before, err := s.nodeClock(ctx, asked)
+		if err != nil {
+			return err
+		}
+		return s.inTransaction(ctx, func(tx *sql.Tx) error { return s.declare(ctx, tx, node, before) })
+	}))
 }
 
 // HoldNode implements process.NodeSource.
 func (s *Source) HoldNode(ctx context.Context, node, instance string, started time.Time, declare bool) (declared bool, err error) {
+	err = s.patiently(ctx, func() (err error) {
+		declared, err = s.holdNode(ctx, node, instance, started, declare)
+		return err
+	})
+	return declared, s.stopping(err)
+}
+
+func (s *Source) holdNode(ctx context.Context, node, instance string, started time.Time, declare bool) (declared bool, err error) {
 	now, since, err := s.nodeClock(ctx, started)
 	if err != nil {
 		return false, err
 	}
 	err = s.inTransaction(ctx, func(tx *sql.Tx) error {
-		if err := s.writeNode(ctx, tx, node, instance, since, now.Add(process.Lease), "bp_until"); err != nil || !declare {
+		if err := s.writeNode(ctx, tx, node, instance, since, now.Add(process.Lease)); err != nil || !declare {
 			return err
 		}
 		q := s.query()

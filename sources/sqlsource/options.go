@@ -3,6 +3,7 @@ package sqlsource
 import (
 	"cmp"
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/bprecovery/bprecovery/process"
@@ -75,8 +76,8 @@ func (o Options) validate() error {
 	if o.Table == "" {
 		problems = append(problems, wrong("table", "is not set: name the table that holds the processes"))
 	}
-	if len(o.UnfinishedStates) == 0 || len(o.UnfinishedStates) > maxStates {
-		problems = append(problems, wrong("unfinishedStates", "must list the states, 1 to %d, in which a process still has work to do", maxStates))
+	if len(o.UnfinishedStates) == 0 || len(o.UnfinishedStates) > maxStates || slices.Contains(o.UnfinishedStates, "") {
+		problems = append(problems, wrong("unfinishedStates", "must list the states, 1 to %d and none empty, in which a process still has work to do", maxStates))
 	}
 	if o.StaleAfter <= 0 {
 		problems = append(problems, wrong("staleAfter", "is not set: choose a time longer than your slowest step, such as 10m"))

@@ -10,7 +10,6 @@ import (
 )
 
 var postgres = dialect{
-	name:      "PostgreSQL",
 	quoteMark: `"`,
 	numbered:  true,
 	now:       "(date_part('epoch', statement_timestamp()) * 1000 - 0.5)::bigint",
@@ -21,7 +20,9 @@ var postgres = dialect{
 	textType:  `text COLLATE "C"`,
 
 	text: postgresText,
-	uuid: postgresText,
+	uuid: func(expression string) string {
+		return postgresText(fmt.Sprintf("(CASE length(%[1]s) WHEN 16 THEN encode(%[1]s, 'hex')::uuid::text ELSE encode(%[1]s, 'hex') END)", expression))
+	},
 	timeText: func(c column) (string, string) {
 		if c.kind == zonedKind || c.kind == zonelessKind {
 			text := "(to_json(" + c.name + ") #>> '{}')" // ISO 8601, whatever DateStyle is
@@ -34,6 +35,9 @@ var postgres = dialect{
 		return q.bind(time.Unix(unixSeconds, 0).UTC().Format(time.RFC3339))
 	},
 	document: func(c column, limit int) string {
+		if c.typeName == "OID" { // a large object, as Hibernate stores a @Lob
+			return fmt.Sprintf("lo_get(%s, 0, %d)", c.name, limit)
+		}
 		if c.kind == binaryKind {
 			return fmt.Sprintf("substr(%s, 1, %d)", c.name, limit)
 		}
@@ -44,11 +48,23 @@ var postgres = dialect{
 	joinOne: func(table, alias, on string) string {
 		return fmt.Sprintf(" LEFT JOIN LATERAL (SELECT * FROM %s %s WHERE %s LIMIT 1) %[2]s ON true", table, alias, on)
 	},
-	upsert: onConflict,
+	upsert:   onConflict,
+	randomID: "md5(random()::text || clock_timestamp()::text)",
+	indexes: func(q *query, t tableName) string {
+		return "SELECT c.relname::text, i.indisunique::int + i.indisprimary::int, COALESCE(a.attname::text, '')" +
+			" FROM pg_index i JOIN pg_class c ON c.oid = i.indexrelid CROSS JOIN generate_series(0, i.indnkeyatts - 1) k" +
+			" LEFT JOIN pg_attribute a ON a.attrelid = i.indrelid AND a.attnum = i.indkey[k]" +
+			" WHERE i.indrelid = to_regclass(" + q.bind(t.name) + "::text) AND i.indisvalid AND i.indpred IS NULL ORDER BY 1, k"
+	},
 	find: func(q *query, schema, name string) string {
-		return "SELECT n.nspname::text, c.relname::text FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace" +
-			" WHERE c.relkind IN ('r', 'p', 'v', 'f') AND lower(c.relname) = lower(" + q.bind(name) + "::text)" +
-			" AND CASE " + q.bind(schema) + "::text WHEN '' THEN pg_table_is_visible(c.oid) ELSE lower(n.nspname) = lower(" + q.bind(schema) + "::text) END"
+		text := "SELECT n.nspname::text, c.relname::text," +
+			" CASE WHEN c.relkind IN ('v', 'f') THEN 'view' WHEN c.relkind = 'p' THEN 'partitioned' WHEN c.relispartition THEN 'partition' ELSE '' END" +
+			" FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace WHERE c.relkind IN ('r', 'p', 'v', 'f') AND "
+		if name == "" {
+			return text + "n.nspname !~ '^pg_' AND n.nspname <> 'information_schema'"
+		}
+		return text + "lower(c.relname) = lower(" + q.bind(name) + `::text COLLATE "C")` +
+			" AND CASE " + q.bind(schema) + "::text WHEN '' THEN pg_table_is_visible(c.oid) ELSE lower(n.nspname) = lower(" + q.bind(schema) + `::text COLLATE "C") END`
 	},
 	place: func(q *query, table string) string {
 		return "SELECT current_database() || ' ' || to_regclass(" + q.bind(table) + "::text)::oid::text"
@@ -57,7 +73,7 @@ var postgres = dialect{
 		switch typeName {
 		case "INT2", "INT4", "INT8":
 			return integerKind
-		case "NUMERIC", "FLOAT4", "FLOAT8":
+		case "NUMERIC", "FLOAT8":
 			return numberKind
 		case "TIMESTAMPTZ":
 			return zonedKind
@@ -67,7 +83,7 @@ var postgres = dialect{
 			return uuidKind
 		case "BYTEA":
 			return binaryKind
-		case "DATE", "TIME", "TIMETZ", "INTERVAL", "BOOL":
+		case "DATE", "TIME", "TIMETZ", "INTERVAL", "BOOL", "FLOAT4":
 			return otherKind
 		}
 		return textKind
@@ -88,6 +104,8 @@ var postgres = dialect{
 			return slow, "timeout"
 		case slices.Contains([]string{"08", "28", "3D", "53", "57", "58"}, class), state == "25006", strings.HasPrefix(state, "25P0"):
 			return down, "SQLSTATE " + state
+		case state == "26000", state == "42P05": // a pooler has changed the session under a prepared statement
+			return conflict, "SQLSTATE " + state
 		}
 		return refusal, "SQLSTATE " + state
 	},

@@ -4,6 +4,7 @@ import (
 	"context"
 	"database/sql"
 	"encoding/json"
+	"fmt"
 	"strings"
 	"time"
 
@@ -14,7 +15,11 @@ import (
 type row struct {
 	process.Entry
 	// exists is false for a record whose row has been deleted.
-	exists, unfinished bool
+	exists bool
+	// within says that Options.Where holds, and unfinished that the state is one of ours too.
+	within, unfinished bool
+	// timed is false where the time of the last update is NULL.
+	timed bool
 	// timeKey is the time of the last update, as a cursor holds it.
 	timeKey string
 	// restore is the state from before recovery wrote one.
@@ -37,25 +42,36 @@ func (s *Source) unfinished(q *query) string {
 	return s.table.state.name + " IN " + list(q, s.valuesOf(s.table.state, s.options.UnfinishedStates...)) + " AND " + s.where()
 }
 
-// withRecords is the table joined to its records, as bp. The table keeps its
+// withRecords is the table joined to its records, as bp_side. The table keeps its
 // own name, by which Options.Where may know it.
 func (s *Source) withRecords(q *query) string {
 	if !s.side.exist {
 		return s.table.name
 	}
-	return s.table.name + s.dialect.joinOne(s.side.records, "bp", "bp.bp_table = "+q.bind(s.table.key)+" AND bp.bp_id = "+s.textOf(s.table.id))
+	return s.table.name + s.dialect.joinOne(s.side.records, "bp_side", "bp_side.bp_table = "+q.bind(s.table.key)+" AND bp_side.bp_id = "+s.textOf(s.table.id))
 }
 
-// isCurrent is the condition that bp is from the row's present progress.
+// isCurrent is the condition that bp_side is from the row's present progress.
 func (s *Source) isCurrent() string {
-	return "bp.bp_state = COALESCE(" + s.textOf(s.table.state) + ", '') AND bp.bp_step = COALESCE(" + s.textOf(s.table.step) + ", '')"
+	return "bp_side.bp_state = COALESCE(" + s.textOf(s.table.state) + ", '') AND bp_side.bp_step = COALESCE(" + s.textOf(s.table.step) + ", '')"
 }
 
 const recordColumns = "bp_until, bp_state, bp_step, bp_restore, bp_vouched, bp_record"
 
+// The values of a row's scope.
+const outsideWhere, finishedState, unfinishedState = 0, 1, 2
+
+func (s *Source) scope(q *query) string {
+	return fmt.Sprintf("CASE WHEN %s THEN %d WHEN %s THEN %d ELSE %d END", s.unfinished(q), unfinishedState, s.where(), finishedState, outsideWhere)
+}
+
 // selectRows begins the inner query of read. Its WHERE is to follow.
-func (s *Source) selectRows(q *query) string {
+func (s *Source) selectRows(q *query, scope string) string {
 	t := s.table
+	order := t.updated.name
+	if s.showsInSessionZone(t.updated) {
+		order = "COALESCE(UNIX_TIMESTAMP(" + order + "), 0)"
+	}
 	moment, key := s.dialect.timeText(t.updated)
 	record := recordColumns
 	if !s.side.exist {
@@ -65,10 +81,10 @@ func (s *Source) selectRows(q *query) string {
 	if sequence == "" {
 		sequence = "0"
 	}
-	return "SELECT " + t.id.name + " AS r_id, " + t.updated.name + " AS r_updated, " + sequence + " AS r_sequence, " +
-		s.textOf(t.id) + " AS t_id, " + s.textOf(t.state) + " AS t_state, " + s.textOf(t.step) + " AS t_step, " +
-		s.textOf(t.processType) + " AS t_type, " + s.textOf(t.owner) + " AS t_owner, " + s.textOf(t.sequence) + " AS t_sequence, " +
-		moment + " AS t_moment, " + key + " AS t_key, CASE WHEN " + s.unfinished(q) + " THEN 1 ELSE 0 END AS t_unfinished, " +
+	return "SELECT " + t.id.name + " AS bp_r_id, " + order + " AS bp_r_updated, " + sequence + " AS bp_r_sequence, " +
+		s.textOf(t.id) + " AS bp_t_id, " + s.textOf(t.state) + " AS bp_t_state, " + s.textOf(t.step) + " AS bp_t_step, " +
+		s.textOf(t.processType) + " AS bp_t_type, " + s.textOf(t.owner) + " AS bp_t_owner, " + s.textOf(t.sequence) + " AS bp_t_sequence, " +
+		moment + " AS bp_t_moment, " + key + " AS bp_t_key, " + scope + " AS bp_t_scope, " +
 		record + " FROM " + s.withRecords(q)
 }
 
@@ -77,21 +93,21 @@ func (s *Source) read(ctx context.Context, db querier, settings process.Settings
 	q := s.query()
 	death := "NULL"
 	if s.side.exist && s.table.owner.name != "" {
-		death = "(SELECT bp_since FROM " + s.side.nodes + " WHERE bp_table = " + q.bind(s.table.key) + " AND bp_node = r.t_owner AND bp_node <> '' AND bp_instance = '')"
+		death = "(SELECT bp_since FROM " + s.side.nodes + " WHERE bp_table = " + q.bind(s.table.key) + " AND bp_node = bp_row.bp_t_owner AND bp_node <> '' AND bp_instance = '')"
 	}
 	ahead := s.selectAhead(q, settings)
-	text := "SELECT t_id, t_state, t_step, t_type, t_owner, t_sequence, t_moment, t_key, t_unfinished, " + recordColumns + ", " +
+	text := "SELECT bp_t_id, bp_t_state, bp_t_step, bp_t_type, bp_t_owner, bp_t_sequence, bp_t_moment, bp_t_key, bp_t_scope, " + recordColumns + ", " +
 		strings.Join(append([]string{s.dialect.now, death}, ahead...), ", ") + " FROM " + inner(q)
 
 	var (
 		id, state, step, processType, owner, sequence, moment, key sql.NullString
-		unfinished, now                                            int64
+		scope, now                                                 int64
 		dead                                                       sql.NullInt64
 		stored                                                     storedRecord
 		aheadIDs                                                   = make([]sql.NullString, len(ahead))
 		found                                                      []*row
 	)
-	into := append(append([]any{&id, &state, &step, &processType, &owner, &sequence, &moment, &key, &unfinished}, stored.fields()...), &now, &dead)
+	into := append(append([]any{&id, &state, &step, &processType, &owner, &sequence, &moment, &key, &scope}, stored.fields()...), &now, &dead)
 	for i := range aheadIDs {
 		into = append(into, &aheadIDs[i])
 	}
@@ -99,7 +115,7 @@ func (s *Source) read(ctx context.Context, db querier, settings process.Settings
 		if err := rows.Scan(into...); err != nil {
 			return err
 		}
-		r := &row{exists: true, unfinished: unfinished == 1, timeKey: key.String}
+		r := &row{exists: true, within: scope != outsideWhere, unfinished: scope == unfinishedState, timed: moment.Valid, timeKey: key.String}
 		r.ID, r.Type, r.SequenceKey, r.Now = id.String, processType.String, sequence.String, time.UnixMilli(now)
 		r.Progress = process.Progress{State: state.String, Step: step.String}
 		if r.Type == "" {
@@ -145,7 +161,7 @@ func (c *storedRecord) load(r *row) {
 // readByID returns a row for each id, also for one that the table does not have.
 func (s *Source) readByID(ctx context.Context, db querier, settings process.Settings, ids []string) (map[string]*row, error) {
 	found, err := s.read(ctx, db, settings, func(q *query) string {
-		return "(" + s.selectRows(q) + " WHERE " + s.hasID(q, ids...) + ") r"
+		return "(" + s.selectRows(q, s.scope(q)) + " WHERE " + s.hasID(q, ids...) + ") bp_row"
 	})
 	if err != nil {
 		return nil, err
@@ -183,5 +199,5 @@ func (s *Source) readByID(ctx context.Context, db querier, settings process.Sett
 }
 
 func (s *Source) hasRecord(q *query, ids []string) string {
-	return "bp_table = " + q.bind(s.table.key) + " AND bp_id IN " + list(q, ids)
+	return "bp_table = " + q.bind(s.table.key) + " AND bp_id IN " + list(q, s.valuesOf(column{}, ids...))
 }

@@ -30,12 +30,17 @@ func positionOf(cursor process.Cursor) (p position) {
 }
 
 // Scan implements process.Source.
-func (s *Source) Scan(ctx context.Context, scan process.Scan) (process.Page, error) {
+func (s *Source) Scan(ctx context.Context, scan process.Scan) (page process.Page, err error) {
+	s.described.RLock()
+	defer s.described.RUnlock()
 	scanOf := s.scanOrphans
 	if scan.Failed {
 		scanOf = s.scanFailed
 	}
-	page, err := scanOf(ctx, scan)
+	err = s.patiently(ctx, func() (err error) {
+		page, err = scanOf(ctx, scan)
+		return err
+	})
 	return page, s.stopping(err)
 }
 
@@ -45,14 +50,19 @@ func (s *Source) scanOrphans(ctx context.Context, scan process.Scan) (process.Pa
 		return process.Page{}, err
 	}
 	from, sequenced := positionOf(scan.After), s.table.sequence.name != ""
-	rows, err := s.read(ctx, s.db, scan.Settings, func(q *query) string { return s.selectPage(q, from, scan.Limit, now, early) })
+	w := window{from: from, limit: scan.Limit, now: now, early: early}
+	if err := s.allowForClockChange(ctx, &w); err != nil {
+		return process.Page{}, err
+	}
+	rows, err := s.read(ctx, s.db, scan.Settings, func(q *query) string { return s.selectPage(q, w) })
 	if err != nil {
 		return process.Page{}, err
 	}
 	var page process.Page
 	for i, r := range rows {
 		r.Cursor = position{untimed: from.untimed, begun: true, time: r.timeKey, id: r.ID}.cursor()
-		twice := i > 0 && rows[i-1].ID == r.ID // two states that the database takes for one
+		twice := i > 0 && rows[i-1].ID == r.ID                 // two states that the database takes for one
+		twice = twice || from.untimed && r.timed && !sequenced // a zero date, which MySQL also takes for NULL
 		if (r.Standing == process.Orphan || r.Standing == process.Unjudged) && !twice {
 			page.Entries = append(page.Entries, r.Entry)
 		}
@@ -66,11 +76,22 @@ func (s *Source) scanOrphans(ctx context.Context, scan process.Scan) (process.Pa
 	return page, nil
 }
 
+// window says which rows a page is to hold.
+type window struct {
+	from  position
+	limit int
+	now   time.Time
+	// early says that the database is to leave out no row for being too young.
+	early bool
+	// instant, if set, is from.time in Unix seconds, and is to be compared in its place.
+	instant string
+}
+
 // selectPage merges one branch for each state and each range of the keyset.
 // Each branch is one run of the recommended index, on every database, so a page
 // costs the same wherever it lies, also among a million equal times.
-func (s *Source) selectPage(q *query, from position, limit int, now time.Time, early bool) string {
-	t := s.table
+func (s *Source) selectPage(q *query, w window) string {
+	t, from, now := s.table, w.from, w.now
 	afterID := func() string {
 		if !from.begun {
 			return t.id.name + " IS NOT NULL"
@@ -82,35 +103,37 @@ func (s *Source) selectPage(q *query, from position, limit int, now time.Time, e
 		return t.updated.name + comparison + q.bind(s.dialect.keyValue(from.time))
 	}
 	stale := func() string {
-		if early {
+		if w.early {
 			return t.updated.name + " IS NOT NULL"
 		}
 		return s.mayBeStale(q, now.Add(-s.options.StaleAfter))
 	}
-	order, outerOrder := t.updated.name+", "+t.id.name, "r_updated, r_id"
+	order, outerOrder := t.updated.name+", "+t.id.name, "bp_r_updated, bp_r_id"
 	var ranges []func() string
 	switch {
 	case t.sequence.name != "":
-		order, outerOrder = t.id.name, "r_id"
+		order, outerOrder = t.id.name, "bp_r_id"
 		ranges = append(ranges, func() string { return afterID() + " AND (" + t.updated.name + " IS NULL OR " + stale() + ")" })
 	case from.untimed:
 		ranges = append(ranges, func() string { return t.updated.name + " IS NULL AND " + afterID() })
 	case !from.begun:
 		ranges = append(ranges, func() string { return afterID() + " AND " + stale() })
+	case w.instant != "":
+		ranges = append(ranges, func() string { return s.afterInstant(q, w.instant, afterID) + " AND " + stale() })
 	default:
 		ranges = append(ranges,
 			func() string { return atTime(" = ") + " AND " + afterID() },
 			func() string { return atTime(" > ") + " AND " + t.id.name + " IS NOT NULL AND " + stale() })
 	}
-	limited := " LIMIT " + strconv.Itoa(limit)
+	limited := " LIMIT " + strconv.Itoa(w.limit)
 	var branches []string
 	for _, state := range s.valuesOf(t.state, s.options.UnfinishedStates...) {
 		for _, within := range ranges {
-			branches = append(branches, "SELECT * FROM ("+s.selectRows(q)+" WHERE "+t.state.name+" = "+q.bind(state)+" AND "+within()+
-				" AND "+s.where()+s.notResting(q, now)+" ORDER BY "+order+limited+") b")
+			branches = append(branches, "SELECT * FROM ("+s.selectRows(q, strconv.Itoa(unfinishedState))+" WHERE "+t.state.name+" = "+q.bind(state)+" AND "+within()+
+				" AND "+s.where()+s.notResting(q, now)+" ORDER BY "+order+limited+") bp_branch")
 		}
 	}
-	return "(" + strings.Join(branches, " UNION ALL ") + " ORDER BY " + outerOrder + limited + ") r ORDER BY " + outerOrder
+	return "(" + strings.Join(branches, " UNION ALL ") + " ORDER BY " + outerOrder + limited + ") bp_row ORDER BY " + outerOrder
 }
 
 // mayBeStale lets the database leave out rows that are surely live. The orphan rule is in judge.
@@ -136,45 +159,6 @@ func (s *Source) notResting(q *query, now time.Time) string {
 	if !s.side.exist {
 		return ""
 	}
-	return " AND CASE WHEN bp.bp_phase IN ('failed', 'terminated') AND " + s.isCurrent() + " THEN 0" +
-		" WHEN bp.bp_phase = 'recovered' AND bp.bp_at > " + q.bind(now.Add(-s.options.StaleAfter).UnixMilli()) + " THEN 0 ELSE 1 END = 1"
-}
-
-func (s *Source) scanFailed(ctx context.Context, scan process.Scan) (page process.Page, err error) {
-	if !s.side.exist {
-		return page, nil
-	}
-	rows, next, err := s.pageOfRecords(ctx, scan, func(*query) string { return "bp_phase = 'failed'" })
-	for _, r := range rows {
-		if r.Current().Phase == process.PhaseFailed {
-			page.Entries = append(page.Entries, r.Entry)
-		}
-	}
-	page.Next = next
-	return page, err
-}
-
-// pageOfRecords pages through the records that meet a condition, by id.
-func (s *Source) pageOfRecords(ctx context.Context, scan process.Scan, condition func(*query) string) (rows []*row, next process.Cursor, err error) {
-	q, from := s.query(), positionOf(scan.After)
-	text := "SELECT bp_id FROM " + s.side.records + " WHERE bp_table = " + q.bind(s.table.key) + " AND " + condition(q)
-	if from.begun {
-		text += " AND bp_id > " + q.bind(from.id)
-	}
-	ids, err := texts(ctx, s.db, text+" ORDER BY bp_id LIMIT "+strconv.Itoa(scan.Limit), q)
-	if err != nil || len(ids) == 0 {
-		return nil, "", err
-	}
-	byID, err := s.readByID(ctx, s.db, scan.Settings, ids)
-	if err != nil {
-		return nil, "", err
-	}
-	for _, id := range ids {
-		byID[id].Cursor = position{begun: true, id: id}.cursor()
-		rows = append(rows, byID[id])
-	}
-	if len(ids) == scan.Limit {
-		next = rows[len(rows)-1].Cursor
-	}
-	return rows, next, nil
+	return " AND CASE WHEN bp_side.bp_phase IN ('failed', 'terminated') AND " + s.isCurrent() + " THEN 0" +
+		" WHEN bp_side.bp_phase = 'recovered' AND bp_side.bp_at > " + q.bind(now.Add(-s.options.StaleAfter).UnixMilli()) + " THEN 0 ELSE 1 END = 1"
 }

@@ -2,8 +2,6 @@ package sqlsource
 
 import (
 	"context"
-	"crypto/rand"
-	"database/sql"
 	"fmt"
 	"slices"
 	"strings"
@@ -21,6 +19,8 @@ type sideTables struct {
 	nodes string
 	// version has a row for each migration that was made.
 	version string
+	// schema is empty where it is left to the database.
+	schema string
 	// exist is false for a source that was opened read-only before they were made.
 	exist bool
 }
@@ -60,12 +60,13 @@ func (s *Source) migrations() [][]string {
 	}}
 }
 
-// migrationsAfter returns the statements that bring the side table from a version to the latest.
+// migrationsAfter returns the statements that bring the side table from a version to the
+// latest. The database draws the id, since one printed script may be run in several.
 func (s *Source) migrationsAfter(version int) (statements []string) {
 	for i, migration := range s.migrations()[version:] {
 		statements = append(statements, migration...)
-		statements = append(statements, fmt.Sprintf("INSERT INTO %s (bp_version, bp_id) VALUES (%d, '%s')%s",
-			s.side.version, version+i+1, rand.Text(), s.dialect.upsert([]string{"bp_version"}, []string{"bp_version"})))
+		statements = append(statements, fmt.Sprintf("INSERT INTO %s (bp_version, bp_id) VALUES (%d, %s)%s",
+			s.side.version, version+i+1, s.dialect.randomID, s.dialect.upsert([]string{"bp_version"}, []string{"bp_version"})))
 	}
 	return statements
 }
@@ -79,8 +80,8 @@ func (s *Source) nameSide(ctx context.Context) (ids []string, err error) {
 		}
 		return s.dialect.quote(schema) + "." + s.dialect.quote(name+suffix)
 	}
-	if len(name) > 55 {
-		return nil, wrong("sideTable", "is longer than 55 bytes: choose a shorter name")
+	if len(name) > 55 || name == "" {
+		return nil, wrong("sideTable", "must have a name of 1 to 55 bytes: choose one such as bprecovery_state")
 	}
 	records, exists, err := s.findTable(ctx, schema, name)
 	if err != nil {
@@ -96,7 +97,7 @@ func (s *Source) nameSide(ctx context.Context) (ids []string, err error) {
 			return nil, wrong("sideTable", "is %q, a table that is not bprecovery's: choose a name that is free", s.options.SideTable)
 		}
 	}
-	s.side = sideTables{records: quoted(""), nodes: quoted("_nodes"), version: quoted("_version")}
+	s.side = sideTables{records: quoted(""), nodes: quoted("_nodes"), version: quoted("_version"), schema: schema}
 	if _, versioned, err := s.findTable(ctx, schema, name+"_version"); err != nil || !versioned || !exists {
 		return nil, err
 	}
@@ -106,6 +107,8 @@ func (s *Source) nameSide(ctx context.Context) (ids []string, err error) {
 	}
 	return ids, s.blame(err, "sideTable", "has a version table that cannot be read: grant SELECT on "+s.side.version)
 }
+
+const cannotCreate = "cannot be created: have someone who may create tables run what `bprecovery sql schema` prints"
 
 // openSide makes or migrates the side tables if it may, and returns their random id, or "" if there are none.
 func (s *Source) openSide(ctx context.Context, access process.Access) (string, error) {
@@ -125,75 +128,11 @@ func (s *Source) openSide(ctx context.Context, access process.Access) (string, e
 				break
 			}
 		}
-		if err != nil && try == tries {
-			return "", s.blame(err, "sideTable", "cannot be created: have someone who may create tables run what `bprecovery sql schema` prints")
+		if try >= tries && err != nil {
+			return "", s.blame(err, "sideTable", cannotCreate)
+		}
+		if try > tries {
+			return "", wrong("sideTable", "was created, and cannot be found again: write its schema before its name")
 		}
 	}
-}
-
-// Schema returns the statements that create the side tables, and those that
-// create the indexes that keep recovery quick on a large table. It changes nothing.
-func (s *Source) Schema(ctx context.Context) (tables, indexes []string, err error) {
-	s = New(s.db, s.options) // the source itself may be in use
-	if err := s.describe(ctx); err != nil {
-		return nil, nil, err
-	}
-	if _, err := s.nameSide(ctx); err != nil {
-		return nil, nil, err
-	}
-	for _, index := range s.indexes() {
-		indexes = append(indexes, s.createIndex(index))
-	}
-	return s.migrationsAfter(0), indexes, nil
-}
-
-type index struct {
-	suffix  string
-	columns []column
-}
-
-// indexes returns those that the listing and the sequence check use.
-func (s *Source) indexes() []index {
-	t := s.table
-	if t.sequence.name == "" {
-		return []index{{"_bprecovery", []column{t.state, t.updated, t.id}}}
-	}
-	return []index{{"_bprecovery", []column{t.state, t.id}}, {"_bprecovery_sequence", []column{t.sequence, t.state, t.id}}}
-}
-
-func (s *Source) createIndex(index index) string {
-	var names []string
-	for _, c := range index.columns {
-		if strings.HasPrefix(c.name, "COALESCE(") {
-			c.name = "(" + c.name + ")"
-		}
-		names = append(names, c.name)
-	}
-	how, table := "", s.table.name
-	switch s.dialect {
-	case &postgres:
-		how = "CONCURRENTLY "
-	case &sqlite:
-		table = s.dialect.quote(s.table.bare)
-	}
-	return fmt.Sprintf("CREATE INDEX %s%s ON %s (%s)", how, s.dialect.quote(s.table.bare+index.suffix), table, strings.Join(names, ", "))
-}
-
-// inTransaction commits what do does, unless it returns an error.
-func (s *Source) inTransaction(ctx context.Context, do func(*sql.Tx) error) error {
-	tx, err := s.db.BeginTx(ctx, &sql.TxOptions{Isolation: s.dialect.isolation})
-	if err != nil {
-		return err
-	}
-	defer func() { _ = tx.Rollback() }() // it fails only after a commit, or with the connection
-	if s.dialect.lockRows == "" && s.side.exist {
-		// A write takes the one lock now. Taken after a read, it could not be waited for.
-		if _, err := tx.ExecContext(ctx, "DELETE FROM "+s.side.version+" WHERE 1 = 0"); err != nil {
-			return err
-		}
-	}
-	if err := do(tx); err != nil {
-		return err
-	}
-	return tx.Commit()
 }

@@ -7,7 +7,6 @@ import (
 )
 
 var sqlite = dialect{
-	name:         "SQLite",
 	quoteMark:    "`", // a name in double quotes that does not exist would be read as a string
 	now:          "CAST(round((julianday('now') - 2440587.5) * 86400000) AS INTEGER)",
 	keyType:      func(int) string { return "text" },
@@ -35,13 +34,25 @@ var sqlite = dialect{
 		return strings.ReplaceAll(strings.TrimSuffix(strings.TrimPrefix(quoted, "'"), "'"), "''", "'")
 	},
 	document: func(c column, limit int) string {
-		return fmt.Sprintf("substr(CAST(%s AS BLOB), 1, %d)", c.name, limit)
+		// The text is for drivers that give an empty blob as NULL.
+		return fmt.Sprintf("CASE length(CAST(%[1]s AS BLOB)) WHEN 0 THEN '' ELSE substr(CAST(%[1]s AS BLOB), 1, %[2]d) END", c.name, limit)
 	},
-	joinOne: leftJoin,
-	upsert:  onConflict,
+	joinOne:  leftJoin,
+	upsert:   onConflict,
+	randomID: "lower(hex(randomblob(16)))",
+	// An INTEGER PRIMARY KEY has no index, so the primary key is read from the table.
+	indexes: func(q *query, t tableName) string {
+		return "SELECT i, u, c FROM (SELECT l.name AS i, l.`unique` AS u, coalesce(c.name, '') AS c, c.seqno AS k" +
+			" FROM pragma_index_list(" + q.bind(t.bare) + ", " + q.bind(t.schema) + ") l, pragma_index_info(l.name, " + q.bind(t.schema) + ") c WHERE NOT l.partial" +
+			" UNION ALL SELECT '', 2, name, pk FROM pragma_table_info(" + q.bind(t.bare) + ", " + q.bind(t.schema) + ") WHERE pk > 0) ORDER BY i, k"
+	},
 	find: func(q *query, schema, name string) string {
-		return "SELECT schema, name FROM pragma_table_list WHERE name = " + q.bind(name) + " COLLATE NOCASE" +
-			" AND schema = coalesce(nullif(" + q.bind(schema) + ", ''), 'main') COLLATE NOCASE"
+		text := "SELECT schema, name, CASE type WHEN 'table' THEN '' ELSE 'view' END FROM pragma_table_list" +
+			" WHERE schema = coalesce(nullif(" + q.bind(schema) + ", ''), 'main') COLLATE NOCASE"
+		if name == "" {
+			return text
+		}
+		return text + " AND name = " + q.bind(name) + " COLLATE NOCASE"
 	},
 	place: func(*query, string) string { return "SELECT file FROM pragma_database_list WHERE name = 'main'" },
 	kindOf: func(typeName string) kind {
@@ -56,8 +67,13 @@ var sqlite = dialect{
 	// The drivers share no error type, but all pass on SQLite's own words.
 	classify: func(err error) (trouble, string) {
 		text := err.Error()
-		if strings.Contains(text, " is locked") {
-			return conflict, "SQLite busy"
+		if strings.Contains(text, "constraint failed") { // what follows may be a trigger's own words
+			return refusal, "SQLite error"
+		}
+		for _, busy := range []string{"database is locked", "database table is locked", "database schema is locked"} {
+			if strings.Contains(text, busy) {
+				return conflict, "SQLite busy"
+			}
 		}
 		for _, passing := range []string{"disk I/O error", "disk is full", "unable to open", "interrupted", "out of memory", "locking protocol", "database is closed"} {
 			if strings.Contains(text, passing) {

@@ -2,6 +2,7 @@ package sqlsource
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/bprecovery/bprecovery/process"
@@ -19,6 +20,10 @@ const (
 // Tidy implements process.Tidier. It deletes the records of rows that have been
 // deleted or have moved on, and old rows of the nodes table.
 func (s *Source) Tidy(ctx context.Context) error {
+	return s.patiently(ctx, func() error { return s.tidy(ctx) })
+}
+
+func (s *Source) tidy(ctx context.Context) error {
 	now, _, err := s.clock(ctx)
 	if err != nil {
 		return err
@@ -52,21 +57,26 @@ func (s *Source) Tidy(ctx context.Context) error {
 	}
 	q := s.query()
 	_, err = s.db.ExecContext(ctx, "DELETE FROM "+s.side.nodes+" WHERE bp_table = "+q.bind(s.table.key)+
-		" AND bp_until < "+q.bind(now.Add(-keepForeign).UnixMilli())+" AND bp_since < "+q.bind(now.Add(-keepForeign).UnixMilli()), q.args...)
+		" AND bp_until < "+q.bind(now.Add(-keepSpent).UnixMilli())+
+		" AND (bp_instance <> '' OR bp_since < "+q.bind(now.Add(-keepForeign-s.options.StaleAfter).UnixMilli())+")", q.args...)
 	return err
 }
 
+// isSpent judges a record that may be another deployment's, whose where, states,
+// step column and StaleAfter may all differ from ours.
 func (s *Source) isSpent(r *row) bool {
-	age := r.Now.Sub(r.Record.At)
+	age, phase, o := r.Now.Sub(r.Record.At), r.Record.Phase, s.options
 	switch {
 	case !r.exists:
 		return true
-	case r.Current().Phase == process.PhaseNone:
-		return !r.unfinished || age > s.options.StaleAfter
-	case r.unfinished || r.Record.Phase == process.PhaseFailed:
+	case r.unfinished:
+		return r.Current().Phase == process.PhaseNone && age > o.StaleAfter
+	case r.Record.Progress.State != r.Progress.State:
+		return true
+	case phase == process.PhaseFailed:
 		return false
-	case r.restore != "" && r.Record.Phase != process.PhaseWaiting:
-		return true // recovery itself wrote the state that finished it
+	case r.within && r.Progress.State != "" && slices.Contains([]string{o.RecoveredState, o.FailedState, o.TerminatedState}, r.Progress.State):
+		return true // it rests in a state that we write and never list
 	}
-	return r.Record.Phase != process.PhaseTerminated && age > keepForeign
+	return phase != process.PhaseTerminated && age > keepForeign
 }

@@ -22,32 +22,38 @@ type write struct {
 // transactionKey finds the open transaction in the context of an Effect.
 type transactionKey struct{}
 
-// conflictPatience is how long a transaction that meets deadlocks, or a busy
-// SQLite, is repeated before that counts as an outage.
-const conflictPatience = 2 * time.Second
+// pingPatience is how soon a database answers that is not to blame for a statement's time-out.
+const pingPatience = time.Second
 
 // commit makes the updates in one transaction. Their ids are distinct.
 func (s *Source) commit(ctx context.Context, updates []process.Update) error {
-	for began := time.Now(); ; time.Sleep(time.Since(began)/8 + time.Millisecond) {
-		userCode := false
-		err := s.inTransaction(ctx, func(tx *sql.Tx) (err error) {
+	select {
+	case s.slots <- struct{}{}:
+		defer func() { <-s.slots }()
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+	userCode := false
+	err := s.patiently(ctx, func() error {
+		userCode = false
+		return s.inTransaction(ctx, func(tx *sql.Tx) (err error) {
 			userCode, err = s.apply(ctx, tx, updates)
 			return err
 		})
-		if err == nil || ctx.Err() != nil {
-			return err
-		}
-		if _, setting := errors.AsType[*process.SettingError](err); setting {
-			return err
-		}
-		switch kind, code := s.dialect.trouble(err); {
-		case kind == conflict && time.Since(began) < conflictPatience:
-		case userCode && (kind == refusal || kind == slow && s.db.PingContext(ctx) == nil):
-			return &process.Fault{Code: code, Err: err}
-		default:
-			return s.stopping(err)
-		}
+	})
+	if _, setting := errors.AsType[*process.SettingError](err); setting || err == nil || ctx.Err() != nil {
+		return err
 	}
+	if kind, code := s.dialect.trouble(err); userCode && (kind == refusal || kind == slow && s.answers(ctx)) {
+		return &process.Fault{Code: code, Err: err}
+	}
+	return s.stopping(err)
+}
+
+func (s *Source) answers(ctx context.Context) bool {
+	ctx, cancel := context.WithTimeout(ctx, pingPatience)
+	defer cancel()
+	return s.db.PingContext(ctx) == nil
 }
 
 // apply locks the rows, decides, and writes. The row's lock also guards its
@@ -176,7 +182,7 @@ func (s *Source) writeStates(ctx context.Context, tx *sql.Tx, settings process.S
 		}
 		byState[state] = append(byState[state], w)
 		w.restore, w.Change.Record.Progress.State = w.Progress.State, state
-		if w.Mark != process.MarkRecovered || slices.Contains(s.options.UnfinishedStates, state) {
+		if w.Mark != process.MarkRecovered || slices.ContainsFunc(s.options.UnfinishedStates, func(u string) bool { return strings.EqualFold(u, state) }) {
 			uncertain = append(uncertain, w)
 		}
 	}
@@ -235,11 +241,15 @@ func (s *Source) writeRecords(ctx context.Context, tx *sql.Tx, writes []write) e
 // Renew implements process.Source. It takes no lock on the rows, which their calls may be holding.
 func (s *Source) Renew(ctx context.Context, token string, ids []string) (int, error) {
 	q := s.query()
-	result, err := s.db.ExecContext(ctx, "UPDATE "+s.side.records+" SET bp_until = "+s.dialect.now+" + "+q.bind(process.Lease.Milliseconds())+
-		" WHERE "+s.hasRecord(q, ids)+" AND bp_phase = 'calling' AND bp_token = "+q.bind(token), q.args...)
-	if err != nil {
-		return 0, err
-	}
-	renewed, err := result.RowsAffected()
+	text := "UPDATE " + s.side.records + " SET bp_until = " + s.dialect.now + " + " + q.bind(process.Lease.Milliseconds()) +
+		" WHERE " + s.hasRecord(q, ids) + " AND bp_phase = 'calling' AND bp_token = " + q.bind(token)
+	var renewed int64
+	err := s.patiently(ctx, func() error {
+		result, err := s.db.ExecContext(ctx, text, q.args...)
+		if err == nil {
+			renewed, err = result.RowsAffected()
+		}
+		return err
+	})
 	return int(renewed), err
 }

@@ -2,10 +2,11 @@ package sqlsource
 
 import (
 	"context"
-	"database/sql"
 	"errors"
 	"slices"
+	"strconv"
 	"strings"
+	"unicode/utf8"
 )
 
 // sampledRows is how many unfinished rows show whether their times can be read.
@@ -28,8 +29,11 @@ func (s *Source) checkValues(ctx context.Context) error {
 			}
 		}
 	}
+	if err := checkCondition(o.Where, s.dialect); err != nil {
+		return wrong("where", "%v", err)
+	}
 	if _, err := texts(ctx, s.db, "SELECT 1 FROM "+s.table.name+" WHERE 1 = 0 AND "+s.where(), s.query()); err != nil {
-		return s.blame(err, "where", "is not a condition on "+s.table.bare)
+		return s.blame(err, "where", "is not a condition on "+s.table.bare+": write what would follow WHERE")
 	}
 	return s.checkTimes(ctx)
 }
@@ -46,15 +50,27 @@ func (s *Source) checkState(ctx context.Context, key, state string) error {
 	q := s.query()
 	if c.kind != enumKind {
 		_, err := texts(ctx, s.db, "SELECT 1 FROM "+s.table.name+" WHERE 1 = 0 AND "+c.name+" = "+q.bind(value), q)
-		return s.blame(err, key, "has a value that the column "+c.bare+" cannot hold")
+		if err != nil || c.kind != textKind || s.dialect == &sqlite {
+			return s.blame(err, key, "has a value that the column "+c.bare+" cannot hold: write the value as the table stores it")
+		}
+		widths, err := s.stateColumnInfo(ctx, "COALESCE(character_maximum_length, 0)")
+		if width, _ := strconv.Atoi(strings.Join(widths, "")); width > 0 && utf8.RuneCountInString(state) > width {
+			return wrong(key, "has %q, and the column %s holds at most %d characters: choose a state that fits", state, c.bare, width)
+		}
+		return err
 	}
-	types, err := texts(ctx, s.db, "SELECT column_type FROM information_schema.columns WHERE table_schema = "+q.bind(s.table.schema)+
-		" AND table_name = "+q.bind(s.table.bare)+" AND column_name = "+q.bind(c.bare), q)
+	types, err := s.stateColumnInfo(ctx, "column_type")
 	literal := strings.ToLower("'" + strings.ReplaceAll(state, "'", "''") + "'")
 	if err == nil && !slices.ContainsFunc(types, func(t string) bool { return strings.Contains(strings.ToLower(t), literal) }) {
-		return wrong(key, "has %q, which is not among the values of %s: %s", state, c.bare, strings.Join(types, ""))
+		return wrong(key, "has %q, which is not among the values of %s: choose one of %s", state, c.bare, strings.Join(types, ""))
 	}
 	return err
+}
+
+func (s *Source) stateColumnInfo(ctx context.Context, what string) ([]string, error) {
+	q := s.query()
+	return texts(ctx, s.db, "SELECT "+what+" FROM information_schema.columns WHERE table_schema = "+q.bind(s.table.schema)+
+		" AND table_name = "+q.bind(s.table.bare)+" AND column_name = "+q.bind(s.table.state.bare), q)
 }
 
 // checkTimes stops at a time that needs a zone, or if no time can be read: one
@@ -70,33 +86,18 @@ func (s *Source) checkTimes(ctx context.Context) error {
 	if err != nil {
 		return s.blame(err, "updatedColumn", "cannot be read")
 	}
-	var unreadable []error
+	unreadable := 0
 	for _, sample := range samples {
 		switch _, err := parseMoment(sample, s.options.TimeZone); {
 		case errors.Is(err, errNoZone):
 			return err
 		case err != nil && !errors.Is(err, errNoTime):
-			unreadable = append(unreadable, err)
+			unreadable++
 		}
 	}
-	if len(samples) > 0 && len(unreadable) == len(samples) {
-		return wrong("updatedColumn", "is %s, and %v: name a column that holds the time of the last update", s.table.updated.bare, unreadable[0])
-	}
-	return nil
-}
-
-// checkWritable tries the privilege that locking a row takes, and writing its state.
-func (s *Source) checkWritable(ctx context.Context) error {
-	state := s.table.state.name
-	statements := []string{"SELECT 1 FROM " + s.table.name + " WHERE 1 = 0" + s.dialect.lockRows}
-	if s.options.RecoveredState+s.options.FailedState+s.options.TerminatedState != "" {
-		// Only explained, since even an UPDATE of no rows fires a statement's triggers.
-		statements = append(statements, "EXPLAIN UPDATE "+s.table.name+" SET "+state+" = "+state+" WHERE 1 = 0")
-	}
-	for _, text := range statements {
-		if err := each(ctx, s.db, text, s.query(), func(*sql.Rows) error { return nil }); err != nil {
-			return s.blame(err, "table", "cannot be locked and updated: grant UPDATE on its column "+s.table.state.bare)
-		}
+	if len(samples) > 0 && unreadable == len(samples) {
+		return wrong("updatedColumn", "is %s, whose values are neither dates with a time of day nor Unix seconds or milliseconds (below 10^14): "+
+			"name a column that holds the time of the last update", s.table.updated.bare)
 	}
 	return nil
 }
