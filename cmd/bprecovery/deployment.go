@@ -63,18 +63,20 @@ func (a *app) with(ctx context.Context, n needs, do func(*deployment) error) err
 
 func (a *app) withSettings(ctx context.Context, settings *config.Config, n needs, do func(*deployment) error) error {
 	d := &deployment{settings: settings}
-	defer func() {
-		_ = a.out.Flush() // the result does not wait for the server to stop; execute reports the error
-		for _, closer := range slices.Backward(d.closers) {
-			if err := closer(); err != nil {
-				a.log.Warn("could not close in order", zap.Error(err))
-			}
-		}
-	}()
+	defer a.close(d)
 	if err := a.connect(ctx, d, n); err != nil {
 		return err
 	}
 	return do(d)
+}
+
+func (a *app) close(d *deployment) {
+	_ = a.out.Flush() // the result does not wait for the server to stop; execute reports the error
+	for _, closer := range slices.Backward(d.closers) {
+		if err := closer(); err != nil {
+			a.log.Warn("could not close in order", zap.Error(err))
+		}
+	}
 }
 
 // connect goes from the checks that cost least to the steps that create something.
@@ -113,6 +115,14 @@ func (a *app) connect(ctx context.Context, d *deployment, n needs) error {
 	}
 	if err := a.connectTemporal(ctx, d, temporal, n); err != nil {
 		return err
+	}
+	if d.server != nil {
+		verb := "started"
+		if d.server.joined {
+			verb = "joined"
+		}
+		a.log.Info("TEMPORAL_ADDRESS is not set: "+verb+" the embedded Temporal server",
+			zap.String("address", d.server.address), zap.String("ui", d.server.uiURL), zap.String("dataDir", settings.DataDir))
 	}
 
 	d.options = worker.Options{Settings: settings.Settings, Name: settings.Name, Logger: a.log}
@@ -153,12 +163,6 @@ func (a *app) connectTemporal(ctx context.Context, d *deployment, options client
 		}
 		d.closers = append(d.closers, d.server.stop)
 		options.HostPort = d.server.address
-		verb := "started"
-		if d.server.joined {
-			verb = "joined"
-		}
-		a.log.Info("TEMPORAL_ADDRESS is not set: "+verb+" the embedded Temporal server",
-			zap.String("address", d.server.address), zap.String("ui", d.server.uiURL), zap.String("dataDir", d.settings.DataDir))
 	}
 	options.Logger, options.MetricsHandler = a.sdkLogger(n.lasting), n.metrics
 	c, err := client.NewLazyClient(options)

@@ -33,12 +33,14 @@ func (f *filterFlags) filter(command *cobra.Command) (worker.Filter, error) {
 // parseSince reads a time with no zone in now's, as the list prints times.
 func parseSince(text string, now time.Time) (time.Time, error) {
 	text = strings.TrimSpace(text)
-	unit := ""
 	// Larger numbers are Unix times or dates, and as seconds ago would select everything.
-	if seconds, err := strconv.Atoi(text); err == nil && seconds < 10_000_000 {
-		unit = "s"
+	if seconds, err := strconv.ParseUint(text, 10, 24); err == nil {
+		return now.Add(-time.Duration(seconds) * time.Second), nil
 	}
-	if ago, err := time.ParseDuration(strings.ToLower(text) + unit); err == nil && ago >= 0 {
+	if days, err := strconv.ParseUint(strings.TrimSuffix(strings.ToLower(text), "d"), 10, 16); err == nil {
+		return now.Add(-time.Duration(days) * 24 * time.Hour), nil
+	}
+	if ago, err := time.ParseDuration(strings.ToLower(text)); err == nil && ago >= 0 {
 		return now.Add(-ago), nil
 	}
 	for _, layout := range []string{time.RFC3339, "2006-01-02T15:04:05", "2006-01-02T15:04", time.DateOnly} {
@@ -46,5 +48,5 @@ func parseSince(text string, now time.Time) (time.Time, error) {
 			return t, nil
 		}
 	}
-	return time.Time{}, usage("--since cannot be %q: write a duration such as 90m or 48h, or a time such as 2030-01-31 or 2030-01-31T09:00:00Z", text)
+	return time.Time{}, usage("--since cannot be %q: write a duration such as 90m or 7d, or a time such as 2030-01-31 or 2030-01-31T09:00:00Z", text)
 }
