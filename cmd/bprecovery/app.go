@@ -71,7 +71,7 @@ ended, but left processes that are failed, manual, stored or blocked.`,
 	root.InitDefaultCompletionCmd()
 	for _, command := range root.Commands() {
 		if command.HasSubCommands() && !command.Runnable() {
-			command.RunE = needSubcommand
+			command.Args, command.RunE = cobra.ArbitraryArgs, needSubcommand
 		}
 	}
 	return root
