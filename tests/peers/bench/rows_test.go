@@ -17,7 +17,7 @@ var (
 )
 
 func rows() []row {
-	return slices.Concat(peerRows(), handlerRows(), workerRows(), wideRows(), countRows(), scaleRows(), journalRows(), temporalRows())
+	return slices.Concat(peerRows(), handlerRows(), workerRows(), wideRows(), countRows(), scaleRows(), journalRows(), temporalRows(100), temporalRows(1000))
 }
 
 func peerRows() []row {
@@ -164,7 +164,7 @@ func journalRows() []row {
 	}
 	for _, live := range []int{100_000, 1_000_000} {
 		name := fmt.Sprintf("journal/%d/", live)
-		tr := goBenchmarks(journalBenchmarks, fmt.Sprintf("Journal(Syncpoint|Reopen)$/live=%d$", live), "3x")
+		tr := goBenchmarks(journalBenchmarks, fmt.Sprintf("Journal(Syncpoint|Reopen)$/live=%d$", live), "10x")
 		reopen := func(stop, store string) figure {
 			return tr.of(metric(fmt.Sprintf("JournalReopen/live=%d/stop=%s/%s:ms/reopen", live, stop, store))).called(store)
 		}
@@ -179,7 +179,7 @@ func journalRows() []row {
 			row{name + "crash/pebble", reopen("crash", "bprecovery"), reopen("crash", "pebble"), asFast},
 			row{name + "crash/sqlite", reopen("crash", "bprecovery"), reopen("crash", "sqlite"), asFast})
 		if !tr.long {
-			old := goBenchmarks(journalBenchmarks, "JournalReopenOld$", "3x").of("JournalReopenOld:ms/reopen")
+			old := goBenchmarks(journalBenchmarks, "JournalReopenOld$", "10x").of("JournalReopenOld:ms/reopen")
 			rows = append(rows, row{name + "restart/old-log", old, reopen("orderly", "bprecovery").called("a new log"), noGoal})
 		}
 	}
@@ -188,21 +188,23 @@ func journalRows() []row {
 
 // temporalRows have two goals, of which one is enough: half the batch reset's
 // time or, if the server's reset call forbids that, within a tenth of those calls.
-func temporalRows() []row {
+func temporalRows(workflows int) []row {
+	// The benchmark has 100 workflows, or in its long form 1000.
 	var environment []string
-	if !*quick {
+	if sized(workflows) > 100 {
 		environment = []string{"BPRECOVERY_TEST_LONG=1"}
 	}
+	name := fmt.Sprint("temporal/", workflows)
 	tr := goBenchmarks(temporalBenchmarks, "ResumeFailedWorkflows$", "1x", environment...)
-	tr.long = !*quick
+	tr.name, tr.long = name, workflows > 100
 	of := func(way, unit string) figure {
 		return tr.of(metric("ResumeFailedWorkflows/" + way + ":" + unit)).called(way)
 	}
-	ours := of("bprecovery", "s-to-complete")
+	ours, repeated := of("bprecovery", "s-to-complete"), of("bprecovery", "repeated")
 	return []row{
-		{"temporal/batch-reset", ours, of("temporal-workflow-reset", "s-to-complete"), timesAsFast(2)},
-		{"temporal/bare-resets", ours, of("bare-reset-calls", "s-to-complete"), within(1.1)},
-		{"temporal/repeated", of("bprecovery", "repeated"), limit(0), within(1)},
-		{"temporal/repeated/batch-reset", of("bprecovery", "repeated"), of("temporal-workflow-reset", "repeated"), noGoal},
+		{name + "/batch-reset", ours, of("temporal-workflow-reset", "s-to-complete"), timesAsFast(2)},
+		{name + "/bare-resets", ours, of("bare-reset-calls", "s-to-complete"), within(1.1)},
+		{name + "/repeated", repeated, limit(0), within(1)},
+		{name + "/repeated/batch-reset", repeated, of("temporal-workflow-reset", "repeated"), noGoal},
 	}
 }

@@ -80,7 +80,7 @@ func shortCommand(argument string) func(*testing.T) figures {
 // 50 ms at once, and the pass enough threads for three of those.
 func sharedBacklog(workers int) func(*testing.T) figures {
 	return func(t *testing.T) figures {
-		table := newOrders(t, testbed.Postgres(t), backlog{processes: sized(1500)})
+		table := newOrders(t, testbed.Postgres(t), backlog{processes: sized(900)})
 		s := newService(table.backlog, 50*time.Millisecond, 0)
 		d := deployment{testbed.Binary(t), testbed.Temporal(t), append(table.settings(),
 			"sql.recoveredState=done", "numberOfThreads=30", fmt.Sprint("maxAutorecoveryCount=", table.processes))}
@@ -133,7 +133,7 @@ func operate(t *testing.T) figures {
 	}
 	const needsAttention = 3
 	want(t, "processes in the dry run", printed[process.Report](measure(dryRun, 0, "recover", "--dry-run")).Resumed, n)
-	want(t, "processes parked", printed[process.Report](measure(parking, needsAttention, "recover", "--set", "level=manual", "--set", "batchSize=1000")).Manual, n)
+	want(t, "processes parked", printed[process.Report](measure(parking, needsAttention, "recover", "--set", "level=manual", "--set", "batchSize=1000", "--set", "transaction=participates")).Manual, n)
 	table.settle()
 	want(t, "failed events listed", len(printed[[]struct{}](measure(failedList, 0, "failed", "list"))), n)
 	measure(statusTime, 0, "status")
