@@ -97,7 +97,7 @@ func TestControlsNeedNoWorkerAndSurviveRestarts(t *testing.T) {
 		p.set("batchSize=7", "process.refund.retryCount=2", "process.invoice.module=billing")
 		orders, refunds := p.seed(3, order{}), p.seed(2, order{Type: "refund"})
 		p.want(0, "set", "BATCHSIZE=2", "module.billing.asyncRetryCount=4")
-		p.want(0, "store", "Refund")
+		wantText(t, p.want(0, "store", "Refund").stderr, "no worker is running")
 		controls := decoded[workflows.Controls](p.want(0, "pause", "--json"))
 		wantEqual(t, "paused", controls.Paused, true)
 		wantText(t, p.want(1, "recover").stderr, "paused", "batchSize=7", "hidden")
@@ -115,7 +115,7 @@ func TestControlsNeedNoWorkerAndSurviveRestarts(t *testing.T) {
 		p.service.wantCalledOnce(orders)
 		wantEqual(t, "batchSize", p.status().Setup.Pool.BatchSize, 2)
 
-		p.want(0, "unset", "batchsize")
+		wantNoText(t, p.want(0, "unset", "batchsize").stderr, "no worker is running")
 		p.want(0, "forward", "refund")
 		second.awaitLog(`"2 resumed"`)
 		p.service.wantCalledOnce(append(orders, refunds...))

@@ -2,11 +2,13 @@ package main
 
 import (
 	"context"
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
+	"go.uber.org/zap"
 
 	"github.com/bprecovery/bprecovery/config"
 )
@@ -17,15 +19,19 @@ func (a *app) control(ctx context.Context, done string, change func(*deployment)
 		if err := change(d); err != nil {
 			return err
 		}
-		if !a.json {
-			a.out.line("%s", done)
-			return nil
-		}
 		status, err := d.Status(ctx)
 		if err != nil {
-			return err
+			return fmt.Errorf("the change was made, but cannot be read back: %w", err)
 		}
-		return a.out.json(status.Controls)
+		// With a mistyped name, or from another folder, the change would otherwise seem to have reached them.
+		if status.Workers == 0 {
+			a.log.Warn("no worker is running here: if yours is, check that it has the same TEMPORAL_ADDRESS, dataDir and name", zap.String("workflow", status.WorkflowID))
+		}
+		if a.json {
+			return a.out.json(status.Controls)
+		}
+		a.out.line("%s", done)
+		return nil
 	})
 }
 

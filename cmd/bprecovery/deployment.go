@@ -156,6 +156,7 @@ func (a *app) checkSource(ctx context.Context, settings *config.Config, db *sql.
 func (a *app) connectTemporal(ctx context.Context, d *deployment, options client.Options, n needs) (err error) {
 	if options.HostPort == "" {
 		if _, err := os.Stat(d.settings.DataDir); n.readOnly && errors.Is(err, fs.ErrNotExist) {
+			a.log.Info("TEMPORAL_ADDRESS is not set, and dataDir does not exist: no worker, switch or run-time setting is known", zap.String("dataDir", d.settings.DataDir))
 			return nil
 		}
 		if d.server, err = startEmbedded(ctx, d.settings.DataDir, d.settings.Embedded, a.log); err != nil {

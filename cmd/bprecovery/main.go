@@ -40,9 +40,11 @@ func main() {
 		err = errors.New("interrupted")
 	}
 	if err != nil && !errors.Is(err, errAttention) {
+		lead := "bprecovery: "
 		for line := range strings.Lines(err.Error()) {
 			if line = strings.TrimSpace(line); line != "" {
-				fmt.Fprintln(a.stderr, "bprecovery:", plain.Terminal(strings.ReplaceAll(line, "\t", " ")))
+				fmt.Fprintln(a.stderr, lead+plain.Terminal(line))
+				lead = "  "
 			}
 		}
 	}
