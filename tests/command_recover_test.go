@@ -17,6 +17,7 @@ import (
 
 type dryRun struct {
 	process.Report
+	Causes    map[string]int
 	Processes []worker.Planned
 }
 
@@ -70,6 +71,17 @@ func TestRecoverFromDryRunToDrained(t *testing.T) {
 		wantEqual(t, "recovered rows", p.count("status = 'recovered'"), 2500)
 		wantEqual(t, "the live and finished rows", others(), before)
 	})
+}
+
+func TestDryRunCountsCausesAboveTheList(t *testing.T) {
+	t.Parallel()
+	p := newEmptyProject(t)
+	shop := newTemporalShop(p)
+	shop.fail("Order", 3)
+	plan := decoded[dryRun](p.want(0, "recover", "--dry-run", "--json"))
+	cause := plan.Processes[0].Cause
+	wantEqual(t, "processes with the cause "+cause, plan.Causes[cause], 3)
+	wantText(t, p.want(0, "recover", "--dry-run").stdout, "COUNT  CAUSE\n3      "+cause+"\n\nID ")
 }
 
 func TestRecoverFollowsTheOverridesFile(t *testing.T) {

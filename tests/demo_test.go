@@ -115,6 +115,16 @@ func TestDemoKeepsTheWebUIUpOnATerminal(t *testing.T) {
 	wantCleanedUp()
 }
 
+func TestInterruptedDemoCleansUp(t *testing.T) {
+	t.Parallel()
+	p, wantCleanedUp := newDemoProject(t)
+	running := p.start("demo", "--count", "5000")
+	running.await(&running.stdout, "through Temporal")
+	running.signal(syscall.SIGHUP)
+	running.wait().want(1)
+	wantCleanedUp()
+}
+
 func TestProgressBarOnATerminal(t *testing.T) {
 	t.Parallel()
 	p := newProject(t, testbed.SQLite(t))

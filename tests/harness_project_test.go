@@ -107,8 +107,9 @@ func (p *project) seed(n int, like order) []string {
 		}
 		return "'" + strings.ReplaceAll(text, "'", "''") + "'"
 	}
+	milliseconds := updated.UnixMilli() | 1 // a round time would count as less precise
 	columns := fmt.Sprintf(`%s, %s, 'reserved', '{"card":"%s"}', %s, %s, %d`, quote(cmp.Or(like.Type, "order")),
-		quote(cmp.Or(like.Status, "open")), documentSecret, quote(like.Owner), quote(like.Customer), updated.UnixMilli())
+		quote(cmp.Or(like.Status, "open")), documentSecret, quote(like.Owner), quote(like.Customer), milliseconds)
 	const rowsInStatement = 5000
 	var ids, rows []string
 	for i := range n {

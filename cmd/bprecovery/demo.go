@@ -6,8 +6,10 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"os/signal"
 	"path/filepath"
 	"strconv"
+	"syscall"
 
 	"github.com/spf13/cobra"
 	"go.temporal.io/sdk/client"
@@ -45,7 +47,11 @@ it removes. On a terminal it then waits for Ctrl-C, so that the Web UI can be op
 	return command
 }
 
-func (a *app) demo(ctx context.Context, orders int, stay bool) (err error) {
+func (a *app) demo(ctx context.Context, orders int, stay bool) error {
+	// Closing the terminal, or the pipe that reads the story, must not leave the folder behind.
+	signal.Ignore(syscall.SIGPIPE)
+	ctx, stop := signal.NotifyContext(ctx, syscall.SIGHUP)
+	defer stop()
 	program, err := os.Executable()
 	if err != nil {
 		return err

@@ -57,6 +57,9 @@ func (d Demo) Run(ctx context.Context) (report process.Report, err error) {
 	}
 	d.Tell("1. An order service (%s, process %d) takes %d orders. Each must be %s.", firstNode, first.Process.Pid, d.Orders, strings.Join(steps, ", then "))
 	first.kill()
+	// A time that happens to be round may come from a clock that counts whole
+	// seconds, so only after this one are all rows older than the death beyond doubt.
+	beyondDoubt := time.Now().Truncate(time.Second).Add(time.Second)
 	orphans, err := unfinished(ctx, d.DB, firstNode)
 	if err != nil {
 		return report, err
@@ -76,6 +79,7 @@ func (d Demo) Run(ctx context.Context) (report process.Report, err error) {
 
 	d.Tell("4. bprecovery is told that %s is dead. It finds that node's orders in the table, and has the", firstNode)
 	d.Tell("   service continue each after its last completed step, in batches, through Temporal.")
+	time.Sleep(time.Until(beyondDoubt))
 	if report, err = d.recover(ctx, second.url); err != nil {
 		return report, err
 	}
