@@ -166,9 +166,8 @@ func nextGroup(members []*member) []*member {
 	return members[:n]
 }
 
-// commitsBetween spares the commit between two members that have no target, since neither is called.
 func commitsBetween(first, second *member) bool {
-	return first.policy.CommitsBetween(second.policy) && (first.policy.Target != nil || second.policy.Target != nil)
+	return first.policy.CommitsBetween(second.policy) && (!first.NoCall || !second.NoCall)
 }
 
 // follows reports whether m can be judged only once one of the earlier members is settled.

@@ -29,7 +29,8 @@ type Candidate struct {
 	// Outcome is certain if it is not admitted, and otherwise expected if its call succeeds.
 	Outcome process.Outcome
 	// Why explains the outcome. It must not enter history or logs.
-	Why string
+	Why    string
+	noCall bool
 }
 
 // Candidates yields what a pass lists after request.After, in order. It is the
@@ -91,7 +92,7 @@ func consider(e process.Entry, settings process.Settings, stored []string, inPoo
 		return left(process.Stored, "its next call is due in "+v.wait.Round(time.Second).String())
 	}
 	why := slices.DeleteFunc([]string{v.cause, e.Reason}, func(s string) bool { return s == "" })
-	return Candidate{Entry: e, Admitted: true, Outcome: v.outcome, Why: strings.Join(why, "; ")}
+	return Candidate{Entry: e, Admitted: true, Outcome: v.outcome, Why: strings.Join(why, "; "), noCall: v.action == ""}
 }
 
 // typeOf is the type whose policy applies, in a form that history can hold.
@@ -144,7 +145,7 @@ func (a *Activities) listOrphans(ctx context.Context, request process.ListReques
 			listing.More = true
 			return listing, nil
 		default:
-			ref := process.Ref{ID: candidate.ID, Type: typeOf(candidate.Entry), Version: candidate.Version}
+			ref := process.Ref{ID: candidate.ID, Type: typeOf(candidate.Entry), Version: candidate.Version, NoCall: candidate.noCall}
 			if candidate.SequenceKey != "" {
 				ref.Key = process.Digest(candidate.SequenceKey)
 			}

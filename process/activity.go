@@ -41,6 +41,8 @@ type Ref struct {
 	Version string `json:"version"`
 	// Key is a digest of the sequence key.
 	Key string `json:"key,omitempty"`
+	// NoCall says that it is to be parked or terminated, so it needs no commit of its own.
+	NoCall bool `json:"noCall,omitempty"`
 }
 
 // ListRequest is the argument of ListOrphans.

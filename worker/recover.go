@@ -46,7 +46,7 @@ func (c *Client) Recover(ctx context.Context, options RecoverOptions) (process.R
 		return process.Report{}, ErrPaused
 	}
 	o := &once{Client: c, recovery: recovery, options: options, queue: recovery.id + "-recover-" + strings.ToLower(rand.Text()[:10])}
-	o.input = workflows.PassInput{Run: o.queue, Controls: status.Controls, StoredTypes: status.StoredTypes}
+	o.input = workflows.PassInput{Run: o.queue, OneWorker: true, Controls: status.Controls, StoredTypes: status.StoredTypes}
 	for name, outage := range o.input.StoredTypes {
 		outage.NextProbe, outage.Probes = time.Time{}, 0 // whoever runs a pass by hand wants to know now
 		o.input.StoredTypes[name] = outage

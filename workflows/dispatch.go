@@ -17,7 +17,7 @@ const catchUp = 1500 * time.Millisecond
 // slowBatch is the time from which batches go through the task queue, where all
 // workers share them. Quicker ones are handed straight to the worker that runs
 // the pass, which saves more than sharing would.
-const slowBatch = 2 * time.Second
+const slowBatch = 200 * time.Millisecond
 
 // batch is what one thread takes from the pool.
 type batch struct {
@@ -94,7 +94,7 @@ func (p *pass) start(ctx workflow.Context, b *batch) {
 		}
 		ctx, b.interrupt = workflow.WithCancel(ctx)
 	}
-	options.DisableEagerExecution = p.slow
+	options.DisableEagerExecution = p.slow && !p.input.OneWorker
 	p.open = append(p.open, b)
 	started := workflow.Now(ctx)
 	p.events.AddFuture(execute(ctx, options, name, argument), func(f workflow.Future) {

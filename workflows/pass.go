@@ -27,6 +27,8 @@ type PassInput struct {
 	Only []string `json:"only,omitempty"`
 	// Run joins the passes of a drain. It defaults to the workflow id.
 	Run string `json:"run,omitempty"`
+	// OneWorker says that no other worker polls the task queue.
+	OneWorker bool `json:"oneWorker,omitempty"`
 	// After is where the listing begins.
 	After process.Cursor `json:"after,omitempty"`
 
