@@ -3,6 +3,7 @@ package activities
 import (
 	"context"
 	"errors"
+	"fmt"
 	"iter"
 	"slices"
 	"time"
@@ -40,7 +41,7 @@ func (a *Activities) Amend(ctx context.Context, amendment process.Amendment) ([]
 	}
 	ids := slices.Compact(slices.Sorted(slices.Values(amendment.IDs)))
 	if source, ok := a.source.(process.Resubmitter); ok {
-		return resubmitEach(ctx, source, ids, amendment.Resubmit)
+		return resubmitEach(ctx, source, ids, amendment.Resubmit, settings)
 	}
 	amended := map[string]bool{}
 	err = a.source.Update(ctx, process.Update{IDs: ids, Settings: settings, Decide: func(e process.Entry) *process.Change {
@@ -66,18 +67,23 @@ func amend(e process.Entry, resubmit *process.Resubmission) *process.Change {
 	return &process.Change{Record: record, Mark: process.MarkResubmitted, Version: e.Version}
 }
 
-func resubmitEach(ctx context.Context, source process.Resubmitter, ids []string, how *process.Resubmission) ([]string, error) {
+// resubmitEach goes on past a process that the source refuses. Its error names each of those.
+func resubmitEach(ctx context.Context, source process.Resubmitter, ids []string, how *process.Resubmission, settings process.Settings) ([]string, error) {
 	if how == nil {
 		return nil, ErrCannotDelete
 	}
 	var done []string
+	var refusals []error
 	for _, id := range ids {
-		switch err := source.Resubmit(ctx, id, *how); {
+		err := source.Resubmit(ctx, id, *how, settings)
+		switch _, refused := errors.AsType[*process.Fault](err); {
 		case err == nil:
 			done = append(done, id)
+		case refused:
+			refusals = append(refusals, fmt.Errorf("%q was not resubmitted: %w", id, err))
 		case !errors.Is(err, process.ErrMoved):
-			return done, err
+			return done, errors.Join(append(refusals, err)...)
 		}
 	}
-	return done, nil
+	return done, errors.Join(refusals...)
 }

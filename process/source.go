@@ -44,7 +44,9 @@ type Source interface {
 // Resubmitter is a Source that derives its failed events and cannot store
 // anything about them. It acts on a resubmission at once, and they cannot be deleted.
 type Resubmitter interface {
-	Resubmit(ctx context.Context, id string, how Resubmission) error
+	// Resubmit returns ErrMoved if the process is no failed event, and a *Fault
+	// if it cannot be resubmitted though others may be.
+	Resubmit(ctx context.Context, id string, how Resubmission, settings Settings) error
 }
 
 // Tidier is a Source that keeps records after they have lost their use.

@@ -48,6 +48,15 @@ func newTemporalShop(p *project) *temporalShop {
 		}
 		return nil
 	}, workflow.RegisterOptions{Name: "Saga"})
+	w.RegisterWorkflowWithOptions(func(ctx workflow.Context) error {
+		if err := workflow.ExecuteChildWorkflow(ctx, "Watch").GetChildWorkflowExecution().Get(ctx, nil); err != nil {
+			return err
+		}
+		return shopSteps(ctx, "Charge")
+	}, workflow.RegisterOptions{Name: "Parent"})
+	w.RegisterWorkflowWithOptions(func(ctx workflow.Context) error {
+		return workflow.Await(ctx, func() bool { return false })
+	}, workflow.RegisterOptions{Name: "Watch"})
 	for _, name := range []string{"Reserve", "Charge", "Ship", "Release"} {
 		w.RegisterActivityWithOptions(s.work, activity.RegisterOptions{Name: name})
 	}

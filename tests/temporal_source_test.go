@@ -102,6 +102,23 @@ func TestTemporalLevelRestart(t *testing.T) {
 	shop.wantCompletions(7, 1)
 }
 
+func TestTemporalResubmitGoesOnAndFollowsTheLevel(t *testing.T) {
+	shop := newTemporalShop(newEmptyProject(t))
+	parent := shop.fail("Parent", 1)[0].GetID() // its id sorts first
+	saga := shop.fail("Saga", 2)[0].GetID()
+	shop.mended.Store(true)
+
+	shop.want(0, "failed", "resubmit", "--set", "process.saga.level=restart", saga)
+	shop.await("Completed", 1)
+	shop.wantCompletions(6, 1)
+
+	partly := shop.want(1, "failed", "resubmit", "--all")
+	wantText(t, partly.stdout, "Resubmitted 1 failed event.")
+	wantText(t, partly.stderr, parent, "was not resubmitted", "--restart")
+	shop.await("Completed", 2)
+	shop.wantCompletions(8, 1)
+}
+
 func TestTemporalWorkerKeepsSweeping(t *testing.T) {
 	shop := newTemporalShop(newEmptyProject(t))
 	shop.fail("Order", 3)

@@ -109,13 +109,17 @@ func (c *Client) amend(ctx context.Context, ids []string, resubmit *process.Resu
 		}
 		amend = recovery.amend
 	}
+	if _, immediate := c.options.Source.(process.Resubmitter); immediate {
+		// There is no commit to keep small, and no pass to ask for.
+		return amend(ctx, process.Amendment{Scope: a.Scope(nil, nil), IDs: ids, Resubmit: resubmit})
+	}
 	for chunk := range slices.Chunk(ids, amendChunk) {
 		done, err := amend(ctx, process.Amendment{Scope: a.Scope(nil, nil), IDs: chunk, Resubmit: resubmit})
 		if amended = append(amended, done...); err != nil {
 			return amended, err
 		}
 	}
-	if _, immediate := c.options.Source.(process.Resubmitter); len(amended) == 0 || immediate || c.client == nil {
+	if len(amended) == 0 || c.client == nil {
 		return amended, nil
 	}
 	// A deletion, too, can release what a failed event held back.

@@ -34,6 +34,8 @@ type app struct {
 	t      *testing.T
 	client client.Client
 	queue  string
+	// address is empty for the shared server.
+	address string
 	// broken names the activity that fails, if any.
 	broken atomic.Pointer[string]
 
@@ -44,7 +46,9 @@ type app struct {
 
 func dial(t *testing.T, options client.Options, interceptors ...grpc.UnaryClientInterceptor) client.Client {
 	t.Helper()
-	options.HostPort, options.Identity = testbed.Temporal(t).Address, "test"
+	if options.Identity = "test"; options.HostPort == "" {
+		options.HostPort = testbed.Temporal(t).Address
+	}
 	options.Logger = log.NewStructuredLogger(slog.New(slog.DiscardHandler))
 	options.ConnectionOptions.DialOptions = []grpc.DialOption{grpc.WithChainUnaryInterceptor(interceptors...)}
 	c, err := client.Dial(options)
@@ -55,7 +59,7 @@ func dial(t *testing.T, options client.Options, interceptors ...grpc.UnaryClient
 
 func newApp(t *testing.T, options client.Options) *app {
 	t.Helper()
-	a := &app{t: t, client: dial(t, options), queue: "app-" + rand.Text()[:8], done: map[string]int{}}
+	a := &app{t: t, client: dial(t, options), address: options.HostPort, queue: "app-" + rand.Text()[:8], done: map[string]int{}}
 	a.breakAt("Charge")
 	return a
 }
@@ -179,7 +183,8 @@ func (a *app) wantCompletions(want map[string]int) {
 func (a *app) source(options Options, interceptors ...grpc.UnaryClientInterceptor) *Source {
 	a.t.Helper()
 	options.Query = fmt.Sprintf("TaskQueue = '%s' %s", a.queue, options.Query)
-	s := New(dial(a.t, client.Options{}, interceptors...), options)
+	s := New(dial(a.t, client.Options{HostPort: a.address}, interceptors...), options)
+	a.t.Cleanup(func() { check(a.t, s.Close()) })
 	_, err := s.Open(a.t.Context(), process.ReadWrite)
 	check(a.t, err)
 	return s

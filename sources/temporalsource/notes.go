@@ -23,8 +23,8 @@ type note struct {
 	// claimed is the run that the record's claim is on.
 	claimed *verdict
 
-	// seen is when the server last said that the verdict's run is current.
-	seen time.Time
+	// Between asked and answered, the verdict's run was the current one.
+	asked, answered time.Time
 	// calling says that a reset or restart is under way.
 	calling bool
 	// replaced is the last run that this program reset or restarted.
@@ -37,6 +37,8 @@ type note struct {
 type doubt struct {
 	runID string
 	until time.Time
+	// leave lets the lease go before then, once the request's fate is known.
+	leave func()
 }
 
 type notes struct{ *simplelru.LRU[string, *note] }

@@ -27,9 +27,9 @@ func statusesOf(query string) []string {
 	return statuses
 }
 
-// endedBadly narrows the user's query to those statuses.
+// endedBadly narrows the user's query to those statuses. It leaves out the lease, whose every run ends so.
 func endedBadly(query string) string {
-	return fmt.Sprintf("(%s) AND ExecutionStatus IN ('%s')", query, strings.Join(statusesOf(query), "', '"))
+	return fmt.Sprintf("(%s) AND ExecutionStatus IN ('%s') AND WorkflowId != '%s'", query, strings.Join(statusesOf(query), "', '"), leaseID)
 }
 
 func closedSince(query string, since time.Time) string {
@@ -53,7 +53,7 @@ func accessError(err error) error {
 	case is[*serviceerror.NamespaceNotFound](err):
 		return &process.SettingError{Key: "temporal.namespace", Problem: "names no namespace on this server: " + err.Error()}
 	case is[*serviceerror.PermissionDenied](err):
-		return &process.SettingError{Key: "temporal.namespace", Problem: "is closed to these credentials: they must be allowed to list, read, reset and start its workflows"}
+		return &process.SettingError{Key: "temporal.namespace", Problem: "is closed to these credentials: they must be allowed to list, read, reset, start, cancel and terminate its workflows"}
 	}
 	return err
 }

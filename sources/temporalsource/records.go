@@ -51,9 +51,18 @@ func (s *Source) Update(ctx context.Context, update process.Update) error {
 	return nil
 }
 
-// Prepare adds nothing: a workflow's input stays with the server.
-func (s *Source) Prepare(_ context.Context, call process.Call) (process.Call, error) {
-	return call, nil
+// Prepare adds nothing: a workflow's input stays with the server. It waits for
+// this program's turn at the lease, so that the wait does not count against the call's time-out.
+func (s *Source) Prepare(ctx context.Context, call process.Call) (process.Call, error) {
+	srv, err := s.opened()
+	if err != nil {
+		return call, err
+	}
+	t, err := s.lease.hold(ctx, srv)
+	if err == nil {
+		t.leave()
+	}
+	return call, err
 }
 
 // Renew extends this program's claims.

@@ -4,9 +4,9 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"maps"
 	"strings"
+	"sync"
 	"time"
 
 	commonpb "go.temporal.io/api/common/v1"
@@ -18,9 +18,11 @@ import (
 )
 
 const (
-	// freshCheck is how long the claim's check serves the request too. Asking
-	// again within it would narrow the race by less than the question takes.
-	freshCheck = 500 * time.Microsecond
+	// freshCheck is how long the claim's check serves the request too, if it was
+	// made under the lease. It is less than a reset spends on its way and in the server.
+	freshCheck = 10 * time.Millisecond
+	// maxRequestTime bounds how long one request can keep the lease from others.
+	maxRequestTime = time.Minute
 	// doubtMargin covers the server's last write for a request whose deadline has passed.
 	doubtMargin = time.Second
 )
@@ -40,11 +42,11 @@ var errInDoubt = serviceerror.NewUnavailable("the answer to the last request was
 //
 // The server makes a new run of every reset that it gets, whatever its request
 // id and whichever run is current. So each request follows a check that the run
-// is still current, and after a lost answer none is sent until the server's
-// deadline for that one has passed and the check shows that it did nothing.
+// is still current, both under the lease. After a lost answer none is sent until
+// the server's deadline for that one has passed and the check shows that it did nothing.
 func (s *Source) replace(ctx context.Context, srv *server, o order) error {
 	if o.restartOnly && !o.restart {
-		return &process.Fault{Code: "cannot be resumed", Err: fmt.Errorf("workflow %q cannot be resumed: %s", o.workflowID, cmp.Or(o.flaw, o.caution))}
+		return &process.Fault{Code: "cannot be resumed", Err: errors.New(cmp.Or(o.flaw, o.caution))}
 	}
 	var taken bool
 	s.editNote(o.workflowID, func(n *note) {
@@ -61,7 +63,7 @@ func (s *Source) replace(ctx context.Context, srv *server, o order) error {
 	if err == nil {
 		limit := requestTimeout(ctx)
 		_, err = patiently(ctx, func(ctx context.Context) (struct{}, error) {
-			return struct{}{}, s.checkAndSend(ctx, srv, o, send, limit)
+			return struct{}{}, s.attempt(ctx, srv, o, send, limit)
 		})
 	}
 	switch {
@@ -76,42 +78,75 @@ func (s *Source) replace(ctx context.Context, srv *server, o order) error {
 // requestTimeout leaves half of the call's time to find out what became of a request with no answer.
 func requestTimeout(ctx context.Context) time.Duration {
 	if deadline, ok := ctx.Deadline(); ok {
-		return time.Until(deadline) / 2
+		return min(time.Until(deadline)/2, maxRequestTime)
 	}
 	return readTimeout
 }
 
-func (s *Source) checkAndSend(ctx context.Context, srv *server, o order, send func(context.Context) error, limit time.Duration) error {
-	n, checked := s.readNote(o.workflowID), time.Now()
-	inDoubt := n.doubt.runID == o.runID
-	if inDoubt || n.verdict != o.verdict || checked.Sub(n.seen) > freshCheck {
+// attempt sends the request at most once, and only if no earlier one has taken effect or still may.
+func (s *Source) attempt(ctx context.Context, srv *server, o order, send func(context.Context) error, limit time.Duration) error {
+	if d, now := s.readNote(o.workflowID).doubt, time.Now(); d.runID == o.runID {
 		switch moved, err := o.moved(ctx, srv); {
 		case err != nil:
 			return err
-		case moved && inDoubt:
-			return nil
 		case moved:
-			return process.ErrMoved
-		case inDoubt && checked.Before(n.doubt.until):
+			d.leave()
+			return nil
+		case now.Before(d.until):
 			return errInDoubt
 		}
 	}
-
-	ctx, cancel := context.WithTimeout(ctx, limit)
-	defer cancel()
-	err := send(ctx)
-	if err == nil || refused(err) {
+	t, err := s.lease.hold(ctx, srv)
+	if err != nil {
 		return err
 	}
-	deadline, _ := ctx.Deadline()
-	s.editNote(o.workflowID, func(n *note) { n.doubt = doubt{runID: o.runID, until: deadline.Add(doubtMargin)} })
+	if err := s.check(ctx, t, o); err != nil {
+		t.leave()
+		return err
+	}
+
+	sending, cancel := context.WithTimeout(ctx, limit)
+	defer cancel()
+	defer context.AfterFunc(t.held, cancel)()
+	if err = send(sending); err == nil || refused(err) {
+		t.leave()
+		return err
+	}
+	// No other recoverer knows of the doubt, so the lease is kept while it lasts.
+	deadline, _ := sending.Deadline()
+	d := doubt{runID: o.runID, until: deadline.Add(doubtMargin), leave: sync.OnceFunc(t.leave)}
+	time.AfterFunc(time.Until(d.until), d.leave)
+	s.editNote(o.workflowID, func(n *note) { n.doubt = d })
+	switch {
+	case t.lapsed():
+		return errInDoubt
+	case mayPass(err):
+		return err
+	}
 	// An error of the server's own gets one check, and is not worth another request.
-	if !mayPass(err) {
-		if moved, checkErr := o.moved(ctx, srv); checkErr == nil && moved {
-			return nil
-		}
+	if moved, checkErr := o.moved(ctx, srv); checkErr == nil && moved {
+		err = nil
+	}
+	if ctx.Err() == nil {
+		d.leave() // the server has answered, so it has finished with the request
 	}
 	return err
+}
+
+// check returns nil if the run is current, and no other recoverer can replace it before we do.
+func (s *Source) check(ctx context.Context, t *tenure, o order) error {
+	if n := s.readNote(o.workflowID); n.verdict != o.verdict || n.asked.Before(t.began) || time.Since(n.answered) > freshCheck {
+		switch moved, err := o.moved(ctx, t.srv); {
+		case err != nil:
+			return err
+		case moved:
+			return process.ErrMoved
+		}
+	}
+	if t.lapsed() {
+		return errLapsed
+	}
+	return nil
 }
 
 func (o order) moved(ctx context.Context, srv *server) (bool, error) {
@@ -136,7 +171,7 @@ func (o order) request(ctx context.Context, srv *server) (func(context.Context) 
 			WorkflowTaskFinishEventId: o.point,
 			Reason:                    o.stamp,
 			RequestId:                 requestID,
-			Identity:                  "bprecovery",
+			Identity:                  identity,
 		}
 		return func(ctx context.Context) error {
 			_, err := srv.service.ResetWorkflowExecution(ctx, reset, uncompressed)

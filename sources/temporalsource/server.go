@@ -17,6 +17,9 @@ import (
 )
 
 const (
+	// identity is how history names the sender of our requests.
+	identity = "bprecovery"
+
 	readTimeout = 20 * time.Second
 	// patience is how long a read waits for a server that is away before it
 	// reports the outage. A rate limit is waited out for as long as the context lasts.
@@ -89,7 +92,7 @@ func (s *server) current(ctx context.Context, workflowID string) (*workflowpb.Wo
 	return answer.GetWorkflowExecutionInfo(), accessError(err)
 }
 
-// ask makes a call that changes nothing, and so may be repeated.
+// ask makes a call that may be repeated at no harm.
 func ask[Request, Answer any](ctx context.Context, method func(context.Context, Request, ...grpc.CallOption) (Answer, error), request Request, options ...grpc.CallOption) (Answer, error) {
 	return patiently(ctx, func(ctx context.Context) (Answer, error) {
 		ctx, cancel := context.WithTimeout(ctx, readTimeout)

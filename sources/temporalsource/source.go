@@ -3,6 +3,7 @@
 //
 // It needs no database. Whether a run was recovered is told by the workflow's
 // current run, and how often by the stamps that recovery leaves in history.
+// Recoverers take turns under a lease, which is a workflow in the same namespace.
 // It never decodes a payload, so it serves workflows of any SDK, encrypted or not.
 package temporalsource
 
@@ -44,6 +45,7 @@ type Source struct {
 	options Options
 	server  atomic.Pointer[server]
 	backlog *backlog
+	lease   *lease
 
 	// mu guards notes and every note in it. It is never held over I/O.
 	mu    sync.Mutex
@@ -61,7 +63,7 @@ func New(c client.Client, options Options) *Source {
 	options.Query = strings.TrimSpace(options.Query)
 	options.Namespace = strings.TrimSpace(options.Namespace)
 	options.Cause = strings.TrimSpace(options.Cause)
-	return &Source{client: c, options: options, backlog: newBacklog(), notes: newNotes()}
+	return &Source{client: c, options: options, backlog: newBacklog(), lease: newLease(), notes: newNotes()}
 }
 
 // Open has the server check the query. It writes nothing, whatever the access.
@@ -99,6 +101,15 @@ func (s *Source) Open(ctx context.Context, _ process.Access) (string, error) {
 	}
 	s.server.Store(srv)
 	return fmt.Sprintf("temporal %s %s %s", cluster.GetClusterId(), namespace.GetNamespaceInfo().GetId(), s.options.Query), nil
+}
+
+// Close releases the lease under which workflows are reset. Without it, other
+// recoverers wait some seconds after this program has ended. It returns nil.
+func (s *Source) Close() error {
+	if t := s.lease.latest.Load(); t != nil {
+		t.close()
+	}
+	return nil
 }
 
 func (s *Source) opened() (*server, error) {

@@ -143,11 +143,11 @@ func TestAWideQueryTouchesOnlyFailedWorkflows(t *testing.T) {
 	s := a.source(Options{})
 	wantIDs(t, scanAll(t, s, process.Scan{}), failed)
 	for _, id := range []string{again, running, terminated, "no such workflow"} {
-		wantMoved(t, s.Resubmit(t.Context(), id, process.Resubmission{Restart: true}))
+		wantMoved(t, s.Resubmit(t.Context(), id, process.Resubmission{Restart: true}, process.Settings{}))
 		setPhase(t, s, id, process.PhaseCalling)
 		wantMoved(t, s.Call(t.Context(), process.Call{ID: id, Action: process.ActionRestart}))
 	}
-	wantMoved(t, a.source(Options{Query: "AND WorkflowType = 'Other'"}).Resubmit(t.Context(), failed, process.Resubmission{}))
+	wantMoved(t, a.source(Options{Query: "AND WorkflowType = 'Other'"}).Resubmit(t.Context(), failed, process.Resubmission{}, process.Settings{}))
 }
 
 func TestChildrenAndOurOwnWorkflowsAreSkipped(t *testing.T) {

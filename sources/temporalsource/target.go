@@ -30,7 +30,7 @@ func (s *Source) Call(ctx context.Context, call process.Call) error {
 // Resubmit resets or restarts a workflow at once, whatever its count of
 // recoveries and whatever would run again, and begins a new count. It returns
 // process.ErrMoved if the current run is not one that the options select.
-func (s *Source) Resubmit(ctx context.Context, id string, how process.Resubmission) error {
+func (s *Source) Resubmit(ctx context.Context, id string, how process.Resubmission, settings process.Settings) error {
 	srv, err := s.opened()
 	if err != nil {
 		return err
@@ -45,10 +45,15 @@ func (s *Source) Resubmit(ctx context.Context, id string, how process.Resubmissi
 	if err := s.matchesQuery(ctx, srv, v); err != nil {
 		return err
 	}
-	return s.replace(ctx, srv, order{
-		verdict: v, restart: how.Restart || how.As != "", workflowType: cmp.Or(how.As, v.workflowType),
-		stamp: stamp{steps: v.kept}.next().text("an operator's resubmit"),
+	err = s.replace(ctx, srv, order{
+		verdict: v, workflowType: cmp.Or(how.As, v.workflowType),
+		restart: how.Restart || how.As != "" || s.policy(settings, v).Level == process.LevelRestart,
+		stamp:   stamp{steps: v.kept}.next().text("an operator's resubmit"),
 	})
+	if mayPass(err) || ctx.Err() != nil || is[*process.SettingError](err) {
+		return err // the next workflow would fare no better
+	}
+	return asFault(err)
 }
 
 func (s *Source) matchesQuery(ctx context.Context, srv *server, v *verdict) error {

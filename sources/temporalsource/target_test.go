@@ -60,7 +60,7 @@ func TestRecoveriesAreCountedInHistory(t *testing.T) {
 				t.Errorf("the failed event is %+v", r)
 			}
 
-			check(t, a.source(Options{}).Resubmit(t.Context(), id, process.Resubmission{Restart: c.action == process.ActionRestart}))
+			check(t, a.source(Options{}).Resubmit(t.Context(), id, process.Resubmission{Restart: c.action == process.ActionRestart}, process.Settings{}))
 			wantCount(1)
 			a.breakAt("Ship")
 			bringBack(t, a.source(Options{}), id, c.action)
@@ -108,7 +108,7 @@ func TestRestartKeepsEncryptedInput(t *testing.T) {
 	id := a.start("1", client.StartWorkflowOptions{Memo: map[string]any{"note": "gift"}, WorkflowRunTimeout: time.Hour}, "order 1042")
 	a.end(id)
 	a.mend()
-	check(t, a.source(Options{}).Resubmit(t.Context(), id, process.Resubmission{As: "OrderV2"}))
+	check(t, a.source(Options{}).Resubmit(t.Context(), id, process.Resubmission{As: "OrderV2"}, process.Settings{}))
 
 	event, err := a.client.GetWorkflowHistory(t.Context(), id, "", false, 0).Next()
 	check(t, err)
@@ -132,11 +132,11 @@ func TestResubmitOverridesACautionButNotAPendingChild(t *testing.T) {
 	compensated, parent := a.fail("saga"), a.fail("parent")
 	a.mend()
 	s := a.source(Options{})
-	if err := s.Resubmit(t.Context(), parent, process.Resubmission{}); err == nil || !strings.Contains(err.Error(), "--restart") {
+	if err := s.Resubmit(t.Context(), parent, process.Resubmission{}, process.Settings{}); err == nil || !strings.Contains(err.Error(), "--restart") {
 		t.Errorf("resuming past a pending child gave %v", err)
 	}
-	check(t, s.Resubmit(t.Context(), parent, process.Resubmission{Restart: true}))
-	check(t, s.Resubmit(t.Context(), compensated, process.Resubmission{}))
+	check(t, s.Resubmit(t.Context(), parent, process.Resubmission{Restart: true}, process.Settings{}))
+	check(t, s.Resubmit(t.Context(), compensated, process.Resubmission{}, process.Settings{}))
 	a.wantEnd(parent, enumspb.WORKFLOW_EXECUTION_STATUS_COMPLETED)
 	a.wantEnd(compensated, enumspb.WORKFLOW_EXECUTION_STATUS_COMPLETED)
 }

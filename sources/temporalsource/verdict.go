@@ -56,7 +56,7 @@ func glance(info *workflowpb.WorkflowExecutionInfo) *verdict {
 		v.standing = process.Gone
 	case info.GetParentExecution().GetWorkflowId() != "":
 		v.standing, v.reason = process.Unjudged, "it is a child workflow, whose result only its parent can use: recover the parent"
-	case (v.workflowType == "Recovery" || v.workflowType == "RecoveryPass") && strings.HasPrefix(info.GetTaskQueue(), "bprecovery-"):
+	case strings.HasPrefix(v.workflowType, "Recovery") && strings.HasPrefix(info.GetTaskQueue(), "bprecovery-"):
 		v.standing, v.reason = process.Unjudged, "it is one of bprecovery's own workflows"
 	}
 	return v
@@ -65,11 +65,12 @@ func glance(info *workflowpb.WorkflowExecutionInfo) *verdict {
 // inspect returns the verdict on the workflow's current run. It reads that
 // run's history once. If listed is a run id, it is the only run of interest.
 func (s *Source) inspect(ctx context.Context, srv *server, workflowID, listed string) (*verdict, error) {
+	asked := time.Now()
 	info, err := srv.current(ctx, workflowID)
 	if err != nil {
 		return nil, err
 	}
-	seen := time.Now()
+	answered := time.Now()
 	if info == nil || listed != "" && info.GetExecution().GetRunId() != listed {
 		return &verdict{workflowID: workflowID}, nil
 	}
@@ -93,7 +94,7 @@ func (s *Source) inspect(ctx context.Context, srv *server, workflowID, listed st
 			return nil, accessError(err)
 		}
 	}
-	s.editNote(workflowID, func(n *note) { n.verdict, n.seen = v, seen })
+	s.editNote(workflowID, func(n *note) { n.verdict, n.asked, n.answered = v, asked, answered })
 	return v, nil
 }
 
