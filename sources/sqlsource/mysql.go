@@ -1,12 +1,14 @@
 package sqlsource
 
 import (
+	"context"
 	"database/sql"
 	"fmt"
 	"regexp"
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 )
 
 // mysql serves MySQL 8 and MariaDB from 10.6.
@@ -99,6 +101,16 @@ var mysqlError = regexp.MustCompile(`Error (\d{1,5})(?: \((\w{5})\))?:`)
 // mysqlPassing holds the errors of a server that is short of something,
 // stopping, read-only in a failover, or not letting us in for now.
 var mysqlPassing = []int{1021, 1030, 1037, 1038, 1041, 1045, 1049, 1114, 1129, 1135, 1180, 1203, 1226, 1290, 1317, 1792, 1836, 1927, 3100, 3101, 4031}
+
+// limited has MariaDB end a statement at ctx's deadline. The driver only hangs up,
+// and the server would go on holding the row's lock. To MySQL it is a comment.
+func (d *dialect) limited(ctx context.Context, statement string) string {
+	deadline, ok := ctx.Deadline()
+	if !ok || d != &mysql {
+		return statement
+	}
+	return fmt.Sprintf("/*M! SET STATEMENT max_statement_time = %.3f FOR */ %s", max(time.Until(deadline), time.Millisecond).Seconds(), statement)
+}
 
 func mysqlText(expression string) string {
 	return "CAST(CAST(" + expression + " AS CHAR CHARACTER SET utf8mb4) AS BINARY)"

@@ -85,3 +85,23 @@ func (s *Source) findTable(ctx context.Context, schema, name string) (tableName,
 	}
 	return t, ok, s.blame(err, "url", "names a database that cannot be read")
 }
+
+// namedTable finds Options.Table.
+func (s *Source) namedTable(ctx context.Context) (tableName, error) {
+	schema, name := splitName(s.options.Table)
+	found, ok, err := s.findTable(ctx, schema, name)
+	if err == nil && !ok {
+		err = wrong("table", "is %q, and the database shows no such table: check the name, its schema and the privileges, or run `bprecovery init`", s.options.Table)
+	}
+	return found, err
+}
+
+var plainName = regexp.MustCompile(`^[\pL\d_$]*$`)
+
+// written undoes splitName for one part of a name.
+func written(name string) string {
+	if plainName.MatchString(name) {
+		return name
+	}
+	return `"` + strings.ReplaceAll(name, `"`, `""`) + `"`
+}

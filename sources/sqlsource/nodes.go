@@ -12,14 +12,19 @@ var errNoOwner = wrong("ownerColumn", "is not set, so no row belongs to a node: 
 
 // clock returns the database's time. It also says whether rows may be orphans
 // early, before they are stale: within StaleAfter of a death or a resubmission.
+// On the way it notes recordBytes.
 func (s *Source) clock(ctx context.Context) (now time.Time, early bool, err error) {
-	q, declared := s.query(), "NULL"
+	q, declared, size := s.query(), "NULL", "0"
 	if s.side.exist {
 		declared = "(SELECT MAX(bp_since) FROM " + s.side.nodes + " WHERE bp_table = " + q.bind(s.table.key) + " AND bp_instance = '')"
 	}
-	var milliseconds int64
+	if s.side.exist && s.dialect == &postgres {
+		size = "pg_relation_size(" + q.bind(s.side.records) + "::text::regclass)"
+	}
+	var milliseconds, bytes int64
 	var latest sql.NullInt64
-	err = s.db.QueryRowContext(ctx, "SELECT "+s.dialect.now+", "+declared, q.args...).Scan(&milliseconds, &latest)
+	err = s.db.QueryRowContext(ctx, "SELECT "+s.dialect.now+", "+declared+", "+size, q.args...).Scan(&milliseconds, &latest, &bytes)
+	s.recordBytes.Store(bytes)
 	now = time.UnixMilli(milliseconds)
 	return now, latest.Valid && now.Sub(time.UnixMilli(latest.Int64)) < s.options.StaleAfter+time.Minute, err
 }

@@ -4,6 +4,7 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
+	"math/bits"
 	"slices"
 	"strings"
 	"time"
@@ -106,9 +107,22 @@ var postgres = dialect{
 			return down, "SQLSTATE " + state
 		case state == "26000", state == "42P05": // a pooler has changed the session under a prepared statement
 			return conflict, "SQLSTATE " + state
+		case state == "0A000" && strings.Contains(err.Error(), "cached plan"): // the table was altered, and the driver now prepares anew
+			return conflict, "SQLSTATE " + state
 		}
 		return refusal, "SQLSTATE " + state
 	},
+}
+
+// sizedRecords names the side table in a statement that looks records up. PostgreSQL
+// keeps a plan that scans it, made while it was small, until autovacuum next comes
+// by. So the text changes, and is planned anew, each time that the table grows fourfold.
+func (s *Source) sizedRecords() string {
+	const small = 128 << 10
+	if class := (bits.Len64(uint64(s.recordBytes.Load()/small)) + 1) / 2; class > 0 {
+		return fmt.Sprintf("%s /* size %d */", s.side.records, class)
+	}
+	return s.side.records
 }
 
 func postgresText(expression string) string { return "(" + expression + `::text COLLATE "C")` }

@@ -48,7 +48,7 @@ func (s *Source) withRecords(q *query) string {
 	if !s.side.exist {
 		return s.table.name
 	}
-	return s.table.name + s.dialect.joinOne(s.side.records, "bp_side", "bp_side.bp_table = "+q.bind(s.table.key)+" AND bp_side.bp_id = "+s.textOf(s.table.id))
+	return s.table.name + s.dialect.joinOne(s.sizedRecords(), "bp_side", "bp_side.bp_table = "+q.bind(s.table.key)+" AND bp_side.bp_id = "+s.textOf(s.table.id))
 }
 
 // isCurrent is the condition that bp_side is from the row's present progress.
@@ -133,6 +133,12 @@ func (s *Source) read(ctx context.Context, db querier, settings process.Settings
 	return found, err
 }
 
+// encodedRecord is the JSON in bp_record.
+type encodedRecord struct {
+	process.Record
+	Unmarked bool `json:"unmarked,omitempty"`
+}
+
 // storedRecord receives recordColumns.
 type storedRecord struct {
 	until                                 sql.NullInt64
@@ -147,10 +153,12 @@ func (c *storedRecord) load(r *row) {
 	if !c.record.Valid {
 		return
 	}
-	if json.Unmarshal([]byte(c.record.String), &r.Record) != nil {
-		r.Record, r.Flaw = process.Record{}, "its record in the side table is damaged"
+	var decoded encodedRecord
+	if json.Unmarshal([]byte(c.record.String), &decoded) != nil {
+		r.Flaw = "its record in the side table is damaged"
 		return
 	}
+	r.Record, r.Unmarked = decoded.Record, decoded.Unmarked
 	r.Record.Progress = process.Progress{State: c.state.String, Step: c.step.String}
 	if c.until.Int64 != 0 {
 		r.Record.Until = time.UnixMilli(c.until.Int64)
@@ -184,7 +192,7 @@ func (s *Source) readByID(ctx context.Context, db querier, settings process.Sett
 		return rows, nil
 	}
 	q := s.query()
-	text := "SELECT bp_id, " + s.dialect.now + ", " + recordColumns + " FROM " + s.side.records + " WHERE " + s.hasRecord(q, missing)
+	text := "SELECT bp_id, " + s.dialect.now + ", " + recordColumns + " FROM " + s.sizedRecords() + " WHERE " + s.hasRecord(q, missing)
 	return rows, each(ctx, db, text, q, func(found *sql.Rows) error {
 		var id string
 		var now int64

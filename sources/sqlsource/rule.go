@@ -26,6 +26,7 @@ func (s *Source) judge(r *row, updated, owner string, death sql.NullInt64) error
 	case r.vouched == r.Version:
 		r.abandoned, r.Reason = true, "resubmitted"
 	}
+	r.Unmarked = r.Unmarked && s.options.RecoveredState != ""
 	record := r.Current()
 	tooOld := err == nil && s.options.MaxAge > 0 && m.before(r.Now.Add(-s.options.MaxAge))
 	switch {
@@ -43,6 +44,13 @@ func (s *Source) judge(r *row, updated, owner string, death sql.NullInt64) error
 		r.Standing, r.Reason = process.Orphan, r.Progress.State+", "+r.Reason
 	}
 	return nil
+}
+
+// owesState reports a success whose row was touched or locked during the call, and not moved on.
+// It is stored, since a row that was moved on and later put back would look the same.
+func (s *Source) owesState(w write) bool {
+	record := w.Change.Record
+	return record.Phase == process.PhaseRecovered && s.options.RecoveredState != "" && w.Effect == nil && w.unfinished && record.Progress == w.Progress
 }
 
 func roughly(d time.Duration) string {

@@ -14,6 +14,7 @@ import (
 	"fmt"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	"github.com/bprecovery/bprecovery/process"
 )
@@ -25,6 +26,8 @@ type Source struct {
 	// statements are this source's targets, which Open compiles.
 	statements []*statement
 	commits    commits
+	// recordBytes is the size of the side table on PostgreSQL, when clock last looked.
+	recordBytes atomic.Int64
 
 	opening sync.Mutex
 	// identity is set once the source is open for writing. Open then changes

@@ -45,7 +45,7 @@ func (t *statement) Call(ctx context.Context, call process.Call) error {
 	for i := range args {
 		args[i] = id
 	}
-	_, err := tx.ExecContext(ctx, t.text, args...)
+	_, err := tx.ExecContext(ctx, t.source.dialect.limited(ctx, t.text), args...)
 	if err != nil && ctx.Err() != nil {
 		return ctx.Err() // each driver has its own words for it
 	}

@@ -33,13 +33,9 @@ func (s *Source) describe(ctx context.Context) (err error) {
 	if s.dialect, err = dialectOf(ctx, s.db); err != nil {
 		return err
 	}
-	schema, name := splitName(s.options.Table)
-	found, ok, err := s.findTable(ctx, schema, name)
+	found, err := s.namedTable(ctx)
 	if err != nil {
 		return err
-	}
-	if !ok {
-		return wrong("table", "is %q, and the database shows no such table: check the name, its schema and the privileges, or run `bprecovery init`", s.options.Table)
 	}
 	if found.form == lockless {
 		return wrong("table", "has a storage engine with no transactions or row locks, so no claim would hold: run ALTER TABLE %s ENGINE=InnoDB", found.name)
@@ -61,19 +57,11 @@ func (s *Source) describe(ctx context.Context) (err error) {
 		}
 		return c
 	}
-	// Names are read by people and compared with settings, so their bytes are not written in hexadecimal.
-	named := func(key, written string) column {
-		c := find(key, written)
-		if c.kind == binaryKind && s.dialect == &mysql {
-			c.kind = textKind
-		}
-		return c
-	}
 	o := s.options
 	s.table = table{
-		tableName: found, id: find("idColumn", o.IDColumn), state: named("stateColumn", o.StateColumn),
-		processType: named("typeColumn", o.TypeColumn), step: named("stepColumn", o.StepColumn), document: find("documentColumn", o.DocumentColumn),
-		owner: named("ownerColumn", o.OwnerColumn), sequence: find("sequenceColumn", o.SequenceColumn),
+		tableName: found, id: find("idColumn", o.IDColumn), state: s.readable(find("stateColumn", o.StateColumn)),
+		processType: s.readable(find("typeColumn", o.TypeColumn)), step: s.readable(find("stepColumn", o.StepColumn)), document: find("documentColumn", o.DocumentColumn),
+		owner: s.readable(find("ownerColumn", o.OwnerColumn)), sequence: find("sequenceColumn", o.SequenceColumn),
 	}
 	var times []column
 	for _, name := range o.UpdatedColumns {
@@ -82,37 +70,50 @@ func (s *Source) describe(ctx context.Context) (err error) {
 	if problems != nil {
 		return errors.Join(problems...)
 	}
-	if s.table.updated, err = s.firstTime(times); err != nil {
+	if err := s.checkTimeColumns(times); err != nil {
 		return err
 	}
+	s.table.updated = s.firstOf(times)
 	return s.sampleID(ctx)
 }
 
-// firstTime makes one column of those that may hold the last update.
-func (s *Source) firstTime(columns []column) (column, error) {
+// readable keeps a name's bytes from being written in hexadecimal: people read it, and settings hold it.
+func (s *Source) readable(c column) column {
+	if c.kind == binaryKind && s.dialect == &mysql {
+		c.kind = textKind
+	}
+	return c
+}
+
+func (s *Source) checkTimeColumns(columns []column) error {
+	for _, c := range columns {
+		switch first := columns[0]; {
+		case !c.mayHoldTimes():
+			return wrong("updatedColumn", "is %s, which holds no date with a time of day: name a timestamp, text or Unix time", c.bare)
+		case c.kind != first.kind && s.dialect != &sqlite:
+			return wrong("updatedColumn", "lists %s and %s, which have different types: list columns of one type", first.bare, c.bare)
+		case c.kind == zonelessKind && s.options.TimeZone == nil:
+			return errNoZone
+		}
+	}
+	return nil
+}
+
+// firstOf makes one column of those that may hold the last update.
+func (s *Source) firstOf(columns []column) column {
 	first := columns[0]
+	if len(columns) == 1 {
+		return first
+	}
 	var names []string
 	for _, c := range columns {
-		switch {
-		case !c.mayHoldTimes():
-			return first, wrong("updatedColumn", "is %s, which holds no date with a time of day: name a timestamp, text or Unix time", c.bare)
-		case c.kind != first.kind && s.dialect != &sqlite:
-			return first, wrong("updatedColumn", "lists %s and %s, which have different types: list columns of one type", first.bare, c.bare)
-		case c.kind == zonelessKind && s.options.TimeZone == nil:
-			return first, errNoZone
-		}
-		if len(columns) > 1 && s.showsInSessionZone(c) {
-			c.name = "UNIX_TIMESTAMP(" + c.name + ")" // COALESCE would pass it through that zone, and its repeated hour
+		if s.showsInSessionZone(c) { // COALESCE would pass it through that zone, and its repeated hour
+			c.name, first.kind = "UNIX_TIMESTAMP("+c.name+")", numberKind
 		}
 		names = append(names, c.name)
 	}
-	if len(names) > 1 {
-		if s.showsInSessionZone(first) {
-			first.kind = numberKind
-		}
-		first.name, first.computed = "COALESCE("+strings.Join(names, ", ")+")", true
-	}
-	return first, nil
+	first.name, first.computed = "COALESCE("+strings.Join(names, ", ")+")", true
+	return first
 }
 
 // sampleID looks at an id where the column's declared type does not say what it holds.

@@ -177,7 +177,8 @@ func (s *Source) writeStates(ctx context.Context, tx *sql.Tx, settings process.S
 		if vouch {
 			w.vouched = w.row.Version
 		}
-		if state == "" || !w.exists || w.Standing == process.Locked || w.Change.Version != w.row.Version {
+		dropped := state == "" || !w.exists || w.Standing == process.Locked || w.Change.Version != w.row.Version
+		if w.Unmarked = dropped && s.owesState(w); dropped {
 			continue
 		}
 		byState[state] = append(byState[state], w)
@@ -224,7 +225,7 @@ func (s *Source) writeRecords(ctx context.Context, tx *sql.Tx, writes []write) e
 			until = record.Until.UnixMilli()
 		}
 		record.Progress, record.Until = process.Progress{}, time.Time{}
-		encoded, err := json.Marshal(record)
+		encoded, err := json.Marshal(encodedRecord{record, w.Unmarked})
 		if err != nil {
 			return err
 		}
@@ -241,7 +242,7 @@ func (s *Source) writeRecords(ctx context.Context, tx *sql.Tx, writes []write) e
 // Renew implements process.Source. It takes no lock on the rows, which their calls may be holding.
 func (s *Source) Renew(ctx context.Context, token string, ids []string) (int, error) {
 	q := s.query()
-	text := "UPDATE " + s.side.records + " SET bp_until = " + s.dialect.now + " + " + q.bind(process.Lease.Milliseconds()) +
+	text := "UPDATE " + s.sizedRecords() + " SET bp_until = " + s.dialect.now + " + " + q.bind(process.Lease.Milliseconds()) +
 		" WHERE " + s.hasRecord(q, ids) + " AND bp_phase = 'calling' AND bp_token = " + q.bind(token)
 	var renewed int64
 	err := s.patiently(ctx, func() error {

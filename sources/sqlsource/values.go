@@ -9,7 +9,7 @@ import (
 	"unicode/utf8"
 )
 
-// sampledRows is how many unfinished rows show whether their times can be read.
+// sampledRows is how many rows, and as many unfinished ones, show whether the times can be read.
 const sampledRows = 100
 
 // checkValues tries the settings that hold values, so that a wrong one stops
@@ -81,8 +81,12 @@ func (s *Source) checkTimes(ctx context.Context) error {
 	}
 	q := s.query()
 	moment, _ := s.dialect.timeText(s.table.updated)
-	text := "SELECT " + moment + " FROM " + s.table.name + " WHERE " + s.unfinished(q) + " AND " + s.table.updated.name + " IS NOT NULL LIMIT " + q.bind(sampledRows)
-	samples, err := texts(ctx, s.db, text, q)
+	sample := func(condition string) string {
+		return "SELECT * FROM (SELECT " + moment + " AS bp_moment FROM " + s.table.name + " WHERE " + condition + " AND " + s.table.updated.name + " IS NOT NULL" +
+			" LIMIT " + strconv.Itoa(sampledRows) + ") bp_sample"
+	}
+	// Either alone would mislead: the few unfinished rows may be the bad ones, and a table's first rows may be in a form that is long out of use.
+	samples, err := texts(ctx, s.db, sample(s.unfinished(q))+" UNION ALL "+sample(s.where()), q)
 	if err != nil {
 		return s.blame(err, "updatedColumn", "cannot be read")
 	}
