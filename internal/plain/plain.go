@@ -32,7 +32,8 @@ func Markdown(text string, limit int) string {
 		text = strings.ToValidUTF8(text[:limit], "") + "…"
 	}
 	marked := strings.ContainsFunc(text, func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) && r != '-' })
-	if marked || strings.HasPrefix(text, "-") {
+	// One hyphen can begin a list, and the Web UI makes a dash of two.
+	if marked || strings.HasPrefix(text, "-") || strings.Contains(text, "--") {
 		return "`" + text + "`"
 	}
 	return text

@@ -13,6 +13,7 @@ func TestTextStaysText(t *testing.T) {
 		{"\x1b[2Jgone", `\x1b[2Jgone`, "`\\x1b[2Jgone`"},
 		{"a\nb\u202e\xff", `a\nb\u202e\xff`, "`a\\nb\\u202e\\xff`"},
 		{"[x](y) `z`", "[x](y) `z`", "`[x](y) \\x60z\\x60`"},
+		{"a--b", "a--b", "`a--b`"},
 		{"---", "---", "`---`"},
 		{"ééééééééééééé", "ééééééééééééé", "`éééééééééé…`"},
 	} {
