@@ -82,7 +82,7 @@ func (a *Activities) recoverBatch(ctx context.Context, argument process.Batch) (
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), process.Lease/4)
 		defer cancel()
 		// A failure needs no handling: no call starts on a claim that was not just checked.
-		_, _ = a.source.Renew(ctx, b.token, ids)
+		_ = a.source.Renew(ctx, b.token, ids)
 	})()
 
 	if err := b.run(ctx); err != nil {

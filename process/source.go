@@ -37,8 +37,8 @@ type Source interface {
 	Prepare(ctx context.Context, call Call) (Call, error)
 
 	// Renew moves Until to a Lease from now in the records of those processes
-	// that are in PhaseCalling under this token. It returns how many there were.
-	Renew(ctx context.Context, token string, ids []string) (int, error)
+	// that are in PhaseCalling under this token.
+	Renew(ctx context.Context, token string, ids []string) error
 }
 
 // Resubmitter is a Source that derives its failed events and cannot store

@@ -57,7 +57,7 @@ type unrenewed struct {
 	frozen, thawed chan struct{}
 }
 
-func (unrenewed) Renew(context.Context, string, []string) (int, error) { return 0, errors.New("down") }
+func (unrenewed) Renew(context.Context, string, []string) error { return errors.New("down") }
 
 func (s unrenewed) Prepare(ctx context.Context, call process.Call) (process.Call, error) {
 	close(s.frozen)

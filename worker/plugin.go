@@ -190,7 +190,7 @@ func (p *Plugin) Ready(ctx context.Context) error {
 		return errors.New("recovery is not running")
 	}
 	// Renewing no claims is the least that every source can be asked to do.
-	if _, err := p.options.Source.Renew(ctx, "", nil); err != nil {
+	if err := p.options.Source.Renew(ctx, "", nil); err != nil {
 		return errors.New("the source is not answering")
 	}
 	if _, err := p.client.CheckHealth(ctx, nil); err != nil {

@@ -126,10 +126,10 @@ func (d *Directory) Prepare(ctx context.Context, call process.Call) (process.Cal
 }
 
 // Renew implements process.Source.
-func (d *Directory) Renew(ctx context.Context, token string, ids []string) (int, error) {
+func (d *Directory) Renew(ctx context.Context, token string, ids []string) error {
 	s, err := d.source(false)
 	if err != nil {
-		return 0, err
+		return err
 	}
 	return s.Renew(ctx, token, ids)
 }

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"slices"
 	"testing"
+	"time"
 
 	"github.com/bprecovery/bprecovery/journal"
 	"github.com/bprecovery/bprecovery/process"
@@ -94,8 +95,12 @@ func TestRecordOutlivesItsProcess(t *testing.T) {
 	ids := []string{byTarget, byMark}
 	a.update(ids, claim)
 	must(t, a.log.End(journal.ID(byTarget)))
-	if n, err := a.source.Renew(t.Context(), "token", ids); n != 2 || err != nil {
-		t.Errorf("renewed %d, %v", n, err)
+	renewing := time.Now()
+	must(t, a.source.Renew(t.Context(), "token", ids))
+	for _, id := range ids {
+		if until := a.entry(id).Record.Until; until.Before(renewing.Add(process.Lease)) {
+			t.Errorf("the lease of %s ends at %s", id, until)
+		}
 	}
 	a.update(ids, success)
 	for _, id := range ids {

@@ -30,9 +30,9 @@ func (s *source) Update(ctx context.Context, update process.Update) error {
 	})
 }
 
-func (s *source) Renew(ctx context.Context, token string, ids []string) (int, error) {
-	var held []pending
-	err := s.transact(ctx, func(tx *journal.Tx) error {
+func (s *source) Renew(ctx context.Context, token string, ids []string) error {
+	return s.transact(ctx, func(tx *journal.Tx) error {
+		var held []pending
 		for _, id := range ids {
 			p := s.find(tx.View, id)
 			if record := p.entry.Record; record.Phase == process.PhaseCalling && record.Token == token {
@@ -43,10 +43,6 @@ func (s *source) Renew(ctx context.Context, token string, ids []string) (int, er
 		}
 		return s.write(tx, held)
 	})
-	if err != nil {
-		return 0, err
-	}
-	return len(held), nil
 }
 
 func (s *source) find(v journal.View, id string) pending {

@@ -79,13 +79,11 @@ func renewsOwnClaimsOnly(s *subject) {
 	for i, token := range []string{"ours", "theirs"} {
 		s.update(s.IDs[i], func(e process.Entry) *process.Change { return claim(e, token, time.Second) })
 	}
-	renewed, err := s.Source.Renew(s.Context(), "ours", s.IDs)
-	s.equal("Renew", []any{renewed, err}, []any{1, nil})
+	s.equal("Renew", s.Source.Renew(s.Context(), "ours", s.IDs), nil)
 	ours, theirs := s.read(s.IDs[0]), s.read(s.IDs[1])
 	s.equal("ours was renewed", ours.Record.Until.Sub(ours.Record.At) >= process.Lease, true)
 	s.equal("the lease of theirs", theirs.Record.Until.Sub(theirs.Record.At), time.Second)
-	renewed, err = s.Source.Renew(s.Context(), "", nil)
-	s.equal("Renew of nothing", []any{renewed, err}, []any{0, nil})
+	s.equal("Renew of nothing", s.Source.Renew(s.Context(), "", nil), nil)
 }
 
 func unknownIDIsGone(s *subject) {

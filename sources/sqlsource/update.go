@@ -240,17 +240,12 @@ func (s *Source) writeRecords(ctx context.Context, tx *sql.Tx, writes []write) e
 }
 
 // Renew implements process.Source. It takes no lock on the rows, which their calls may be holding.
-func (s *Source) Renew(ctx context.Context, token string, ids []string) (int, error) {
+func (s *Source) Renew(ctx context.Context, token string, ids []string) error {
 	q := s.query()
 	text := "UPDATE " + s.sizedRecords() + " SET bp_until = " + s.dialect.now + " + " + q.bind(process.Lease.Milliseconds()) +
 		" WHERE " + s.hasRecord(q, ids) + " AND bp_phase = 'calling' AND bp_token = " + q.bind(token)
-	var renewed int64
-	err := s.patiently(ctx, func() error {
-		result, err := s.db.ExecContext(ctx, text, q.args...)
-		if err == nil {
-			renewed, err = result.RowsAffected()
-		}
+	return s.patiently(ctx, func() error {
+		_, err := s.db.ExecContext(ctx, text, q.args...)
 		return err
 	})
-	return int(renewed), err
 }

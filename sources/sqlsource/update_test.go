@@ -27,6 +27,14 @@ func together(n int, do func(id string) error) []error {
 	return errs
 }
 
+// renew lets a claim lapse, and wants Renew to bring it back.
+func (s *shop) renew(ctx context.Context, id string) {
+	s.Helper()
+	s.exec("UPDATE bprecovery_state SET bp_until = 1 WHERE bp_id = '%s'", id)
+	s.must(s.Renew(ctx, "token", []string{id}))
+	s.equal("renewed claims", s.value("SELECT COUNT(*) FROM bprecovery_state WHERE bp_until > bp_at AND bp_id = '"+id+"'"), 1)
+}
+
 func TestALockedRowIsLeftToTheApplication(t *testing.T) {
 	onServers(t, func(s *shop) {
 		s.options.RecoveredState = "done"
@@ -39,8 +47,7 @@ func TestALockedRowIsLeftToTheApplication(t *testing.T) {
 		s.must(err)
 
 		s.equal("standing", s.read("1").Standing, process.Locked)
-		renewed, err := s.Renew(s.Context(), "token", []string{"1"})
-		s.equal("Renew", []any{renewed, err}, []any{1, nil})
+		s.renew(s.Context(), "1")
 		s.mark(process.PhaseRecovered, "1", "2", "3")
 		s.must(tx.Commit())
 		s.must(s.Update(s.Context(), process.Update{IDs: []string{"1"}, Decide: func(e process.Entry) *process.Change {
@@ -157,8 +164,7 @@ func TestSlowStatementsRunSideBySideAndLeaveRoomForRenew(t *testing.T) {
 		s.await("the statements run side by side", func() bool { return len(inside) >= slots })
 		ctx, cancel := context.WithTimeout(s.Context(), 10*time.Second)
 		defer cancel()
-		renewed, err := s.Renew(ctx, "token", []string{"101"})
-		s.equal("Renew", []any{renewed, err}, []any{1, nil})
+		s.renew(ctx, "101")
 		s.equal("open statements", len(inside), slots)
 		close(release)
 		s.must(errors.Join(<-done...))
@@ -175,7 +181,7 @@ func (s *shop) drain(n int) {
 		ctx := s.Context()
 		_, scanErr := s.Scan(ctx, process.Scan{Limit: 5})
 		claimErr := s.move(ctx, process.PhaseCalling, id)
-		_, renewErr := s.Renew(ctx, "token", []string{id})
+		renewErr := s.Renew(ctx, "token", []string{id})
 		_, prepareErr := s.Prepare(ctx, process.Call{ID: id})
 		_, nodeErr := s.HoldNode(ctx, "node", id, time.Now(), true)
 		return errors.Join(scanErr, claimErr, renewErr, prepareErr, nodeErr, s.call(ctx, target, id, time.Minute), s.Tidy(ctx))

@@ -66,17 +66,15 @@ func (s *Source) Prepare(ctx context.Context, call process.Call) (process.Call, 
 }
 
 // Renew extends this program's claims.
-func (s *Source) Renew(_ context.Context, token string, ids []string) (int, error) {
+func (s *Source) Renew(_ context.Context, token string, ids []string) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	renewed := 0
 	for _, id := range ids {
 		if n, ok := s.notes.Get(id); ok && n.record.Phase == process.PhaseCalling && n.record.Token == token {
 			n.record.Until = time.Now().Add(process.Lease)
-			renewed++
 		}
 	}
-	return renewed, nil
+	return nil
 }
 
 // policy is that of the workflow's type, for which the source is the target if no other is set.
