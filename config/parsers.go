@@ -122,9 +122,11 @@ func plainText(text string) (string, error) {
 	return identifier(text)
 }
 
+var quotedName = regexp.MustCompile(`"[^"]*"`)
+
 // identifier may be in quotes, since the database says whether it exists.
 func identifier(text string) (string, error) {
-	if strings.Contains(text, " #") || strings.Contains(text, "\t#") {
+	if bare := quotedName.ReplaceAllString(text, `""`); strings.Contains(bare, " #") || strings.Contains(bare, "\t#") {
 		return "", errors.New("put the comment on a line of its own")
 	}
 	if strings.ContainsFunc(text, unicode.IsControl) {
