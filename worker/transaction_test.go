@@ -97,6 +97,26 @@ func TestTheApplicationRacesUs(t *testing.T) {
 	}
 }
 
+func TestARowTouchedDuringItsCallGetsItsStateLater(t *testing.T) {
+	t.Parallel()
+	testbed.Databases(t, func(t *testing.T, db *testbed.Database) {
+		f := fixtureOn(t, db, "retryOn=never")
+		f.seed(2)
+		f.answer = func(_ context.Context, c process.Call) error {
+			f.exec("UPDATE orders SET updated_at = %d, status = '%s' WHERE id = %s", time.Now().Unix()-2, map[string]string{"1": "placed", "2": "reserved"}[c.ID], c.ID)
+			return nil
+		}
+		equal(t, "report", f.recover().Summary(), "2 resumed")
+		equal(t, "rows done while they may be live", f.count("status = 'done'"), 0)
+		f.exec("UPDATE orders SET status = 'placed' WHERE id = 2") // the application has moved it on, and back
+
+		equal(t, "once they are stale", f.recover("sql.staleAfter=1ms").Summary(), "1 resumed, 1 failed")
+		equal(t, "calls", len(f.allCalls()), 2)
+		equal(t, "the row that was only touched", f.count("id = 1 AND status = 'done'"), 1)
+		equal(t, "the row that was put back", f.count("id = 2 AND status = 'placed'"), 1)
+	})
+}
+
 func TestALockedRowIsLive(t *testing.T) {
 	t.Parallel()
 	for name, open := range map[string]func(testing.TB) *testbed.Database{"postgres": testbed.Postgres, "mysql": testbed.MySQL} {
@@ -136,4 +156,5 @@ func TestOneUnreadableRowStopsNothing(t *testing.T) {
 	f.exec("UPDATE orders SET kind = '%s' WHERE id = 4", strings.Repeat("k", process.MaxTypeBytes+1))
 	equal(t, "report", f.recover().Summary(), "2 resumed, 3 failed, 1 skipped")
 	equal(t, "the row that may be live keeps its state", f.count("id = 2 AND status = 'placed'"), 1)
+	equal(t, "a later pass", f.recover().Summary(), "1 skipped")
 }

@@ -125,11 +125,16 @@ func (s *Source) selectPage(q *query, w window) string {
 			func() string { return atTime(" = ") + " AND " + afterID() },
 			func() string { return atTime(" > ") + " AND " + t.id.name + " IS NOT NULL AND " + stale() })
 	}
+	isState := func(state any) string { return t.state.name + " = " + q.bind(state) }
+	if s.dialect == &mysql && t.sequence.name != "" {
+		// Given an equality, MariaDB may read the state's run from its beginning, and not from the cursor.
+		isState, order = func(state any) string { return t.state.name + " IN (" + q.bind(state) + ", NULL)" }, t.state.name+", "+order
+	}
 	limited := " LIMIT " + strconv.Itoa(w.limit)
 	var branches []string
 	for _, state := range s.valuesOf(t.state, s.options.UnfinishedStates...) {
 		for _, within := range ranges {
-			branches = append(branches, "SELECT * FROM ("+s.selectRows(q, strconv.Itoa(unfinishedState))+" WHERE "+t.state.name+" = "+q.bind(state)+" AND "+within()+
+			branches = append(branches, "SELECT * FROM ("+s.selectRows(q, strconv.Itoa(unfinishedState))+" WHERE "+isState(state)+" AND "+within()+
 				" AND "+s.where()+s.notResting(q, now)+" ORDER BY "+order+limited+") bp_branch")
 		}
 	}
