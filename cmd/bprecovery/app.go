@@ -63,7 +63,7 @@ ended, but left processes that are failed, manual, stored or blocked.`,
 			root.AddCommand(command)
 		}
 	}
-	section("Set up", a.demoCommand(), a.configCommand(), a.sqlCommand())
+	section("Set up", a.demoCommand(), a.initCommand(), a.checkCommand(), a.configCommand(), a.sqlCommand())
 	section("Recover", a.recoverCommand(), a.workerCommand(), a.triggerCommand())
 	section("Operate", a.statusCommand(), a.failedCommand(), a.pauseCommand(), a.resumeCommand(),
 		a.setCommand(), a.unsetCommand(), a.storeCommand(), a.forwardCommand(), a.journalCommand())
