@@ -22,6 +22,8 @@ const (
 	overlap = 5 * time.Minute
 	// relistEvery bounds the wait of a run that it showed later than that.
 	relistEvery = time.Hour
+	// shortBytes is the size of a history that is still short.
+	shortBytes = 32 << 10
 )
 
 var errTooMany = &process.SettingError{
@@ -32,6 +34,8 @@ var errTooMany = &process.SettingError{
 // row is a workflow's latest run that visibility has listed.
 type row struct {
 	*verdict // at a glance
+	// short says that the run's history is about as cheap to read as its description.
+	short bool
 	// settled says that no scan need look at the run again.
 	settled atomic.Bool
 	// skippedAt is when a scan first returned it as Unjudged.
@@ -130,7 +134,8 @@ func (b *backlog) list(ctx context.Context, srv *server, query string, deadline 
 			return false, err
 		}
 		for _, run := range runs {
-			keepLater(l.rows, &row{verdict: glance(run)})
+			size := run.GetHistorySizeBytes()
+			keepLater(l.rows, &row{verdict: glance(run), short: 0 < size && size <= shortBytes && run.GetHistoryLength() < batchesPerPage})
 		}
 		if l.token = next; len(next) == 0 {
 			b.merge(l)

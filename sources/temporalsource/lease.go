@@ -82,9 +82,7 @@ func (r leaseRun) execution() *commonpb.WorkflowExecution {
 func awaitLease(ctx context.Context, srv *server) (leaseRun, error) {
 	for told := ""; ; {
 		// A run whose answer was lost is taken for another's, and lapses.
-		run, err := patiently(ctx, func(ctx context.Context) (leaseRun, error) {
-			return startLease(ctx, srv, enumspb.WORKFLOW_ID_CONFLICT_POLICY_FAIL)
-		})
+		run, err := startLease(ctx, srv, enumspb.WORKFLOW_ID_CONFLICT_POLICY_FAIL)
 		held, ok := errors.AsType[*serviceerror.WorkflowExecutionAlreadyStarted](err)
 		if !ok {
 			return run, accessError(err)
@@ -107,19 +105,21 @@ func awaitLease(ctx context.Context, srv *server) (leaseRun, error) {
 }
 
 func startLease(ctx context.Context, srv *server, ifOpen enumspb.WorkflowIdConflictPolicy) (leaseRun, error) {
-	asked := time.Now()
-	ctx, cancel := context.WithTimeout(ctx, trustFor)
-	defer cancel()
-	answer, err := srv.service.StartWorkflowExecution(ctx, &workflowservice.StartWorkflowExecutionRequest{
-		Namespace:                srv.namespace,
-		WorkflowId:               leaseID,
-		WorkflowType:             &commonpb.WorkflowType{Name: leaseType},
-		TaskQueue:                &taskqueuepb.TaskQueue{Name: leaseID},
-		WorkflowRunTimeout:       durationpb.New(process.Lease),
-		WorkflowIdReusePolicy:    enumspb.WORKFLOW_ID_REUSE_POLICY_ALLOW_DUPLICATE,
-		WorkflowIdConflictPolicy: ifOpen,
-		Identity:                 identity,
-		RequestId:                rand.Text(),
-	}, uncompressed)
-	return leaseRun{id: answer.GetRunId(), asked: asked}, err
+	return patiently(ctx, func(ctx context.Context) (leaseRun, error) {
+		asked := time.Now()
+		ctx, cancel := context.WithTimeout(ctx, trustFor)
+		defer cancel()
+		answer, err := srv.service.StartWorkflowExecution(ctx, &workflowservice.StartWorkflowExecutionRequest{
+			Namespace:                srv.namespace,
+			WorkflowId:               leaseID,
+			WorkflowType:             &commonpb.WorkflowType{Name: leaseType},
+			TaskQueue:                &taskqueuepb.TaskQueue{Name: leaseID},
+			WorkflowRunTimeout:       durationpb.New(process.Lease),
+			WorkflowIdReusePolicy:    enumspb.WORKFLOW_ID_REUSE_POLICY_ALLOW_DUPLICATE,
+			WorkflowIdConflictPolicy: ifOpen,
+			Identity:                 identity,
+			RequestId:                rand.Text(),
+		}, uncompressed)
+		return leaseRun{id: answer.GetRunId(), asked: asked}, err
+	})
 }

@@ -91,7 +91,7 @@ func (s *Source) Scan(ctx context.Context, scan process.Scan) (process.Page, err
 			if r.standing != process.Orphan {
 				return r.verdict, nil
 			}
-			return s.inspect(ctx, srv, r.workflowID, r.runID)
+			return s.inspectListed(ctx, srv, r)
 		})
 		if err != nil {
 			return process.Page{}, err

@@ -80,6 +80,21 @@ func (s *server) history(ctx context.Context, workflowID, runID string, pageSize
 	}
 }
 
+// latestTimeline reads the workflow's current run in one call. It returns nil if that does not suffice.
+func (s *server) latestTimeline(ctx context.Context, workflowID string) (*timeline, error) {
+	events := 0
+	t, err := readTimeline(func(yield func(*historypb.HistoryEvent, error) bool) {
+		s.history(ctx, workflowID, "", batchesPerPage)(func(event *historypb.HistoryEvent, err error) bool {
+			events++
+			return yield(event, err) && events < batchesPerPage
+		})
+	})
+	if events == batchesPerPage || is[*serviceerror.NotFound](err) || is[*serviceerror.DataLoss](err) {
+		return nil, nil
+	}
+	return t, accessError(err)
+}
+
 // current returns the workflow's latest run, or nil if it has none or that run is being replaced.
 func (s *server) current(ctx context.Context, workflowID string) (*workflowpb.WorkflowExecutionInfo, error) {
 	answer, err := ask(ctx, s.service.DescribeWorkflowExecution, &workflowservice.DescribeWorkflowExecutionRequest{

@@ -229,6 +229,37 @@ func TestASweepCostsWhatTheNewFailuresCost(t *testing.T) {
 	wantIDs(t, scanAll(t, s, process.Scan{}), fresh, late)
 }
 
+func TestListingAShortHistoryTakesOneCall(t *testing.T) {
+	t.Parallel()
+	a := newApp(t, client.Options{})
+	a.serve(threeSteps, nil)
+	first, again, done := a.fail("first"), a.fail("again"), a.fail("done")
+	s := a.source(Options{})
+	bringBack(t, s, again, process.ActionResume)
+	a.end(again)
+	a.mend()
+	bringBack(t, s, done, process.ActionResume)
+
+	var calls tap
+	s = a.source(Options{}, calls.intercept)
+	calls.take()
+	wantIDs(t, scanAll(t, s, process.Scan{}), first, again)
+	if got, want := fmt.Sprint(calls.take()), "map[GetWorkflowExecutionHistory:3 ListWorkflowExecutions:1]"; got != want {
+		t.Errorf("the scan made the calls %s, want %s", got, want)
+	}
+}
+
+func TestARunThatAnotherFailedRunFollowedIsNotListed(t *testing.T) {
+	t.Parallel()
+	a := newApp(t, client.Options{})
+	a.serve(threeSteps, nil)
+	id := a.fail("1")
+	old, _ := a.end(id)
+	bringBack(t, a.source(Options{}), id, process.ActionResume)
+	a.end(id)
+	wantIDs(t, scanAll(t, a.source(Options{Query: fmt.Sprintf("AND RunId = '%s'", old)}), process.Scan{}))
+}
+
 func TestALongHistoryIsReadInPages(t *testing.T) {
 	t.Parallel()
 	a := newApp(t, client.Options{})

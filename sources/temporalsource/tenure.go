@@ -135,15 +135,16 @@ func (t *tenure) finished(wanted bool) bool {
 	return t.ending && t.users == 0
 }
 
-// look reports whether another program has asked for the lease, and renews it
-// if that is due. After an error the next look tries again.
+// look reports whether another program has asked for the lease, and renews it if that is due.
 func (t *tenure) look(wanted bool) bool {
-	seen, err := t.srv.service.DescribeWorkflowExecution(t.held, &workflowservice.DescribeWorkflowExecutionRequest{
+	ctx, cancel := context.WithDeadline(t.held, t.run.asked.Add(trustFor))
+	defer cancel()
+	seen, err := ask(ctx, t.srv.service.DescribeWorkflowExecution, &workflowservice.DescribeWorkflowExecutionRequest{
 		Namespace: t.srv.namespace, Execution: t.run.execution(),
 	}, uncompressed)
 	switch {
-	case err != nil:
-	case t.lapsed(), seen.GetWorkflowExecutionInfo().GetStatus() != enumspb.WORKFLOW_EXECUTION_STATUS_RUNNING:
+	case err != nil: // the next look tries again, if the lease lasts
+	case seen.GetWorkflowExecutionInfo().GetStatus() != enumspb.WORKFLOW_EXECUTION_STATUS_RUNNING:
 		t.lose()
 	case !wanted && seen.GetWorkflowExtendedInfo().GetCancelRequested():
 		return true
@@ -151,7 +152,7 @@ func (t *tenure) look(wanted bool) bool {
 		// A time-out cannot be moved, so the run is replaced, in one step. If this
 		// request comes so late that it ends another's run, the new one outlasts
 		// that other's trust, and nobody relies on it.
-		if run, err := startLease(t.held, t.srv, enumspb.WORKFLOW_ID_CONFLICT_POLICY_TERMINATE_EXISTING); err == nil {
+		if run, err := startLease(ctx, t.srv, enumspb.WORKFLOW_ID_CONFLICT_POLICY_TERMINATE_EXISTING); err == nil && !t.lapsed() {
 			t.mu.Lock()
 			t.run = run
 			t.mu.Unlock()

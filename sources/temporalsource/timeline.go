@@ -61,6 +61,8 @@ func (s *step) String() string {
 
 // timeline is what matters to recovery in the history of a closed run. It holds no payload.
 type timeline struct {
+	// runID is the run's own, as far as its history tells.
+	runID string
 	steps []*step
 	// lastTask is the reset point that keeps everything up to the last workflow
 	// task, completed or not. It is 0 if none was ever scheduled.
@@ -98,6 +100,7 @@ func (t *timeline) readRunEvent(event *historypb.HistoryEvent) {
 	switch event.GetEventType() {
 	case enumspb.EVENT_TYPE_WORKFLOW_EXECUTION_STARTED:
 		a := event.GetWorkflowExecutionStartedEventAttributes()
+		t.runID = a.GetOriginalExecutionRunId()
 		t.continued = a.GetContinuedExecutionRunId() != ""
 		if a.GetInitiator() == enumspb.CONTINUE_AS_NEW_INITIATOR_RETRY {
 			t.retryOf = a.GetContinuedExecutionRunId()
@@ -107,6 +110,7 @@ func (t *timeline) readRunEvent(event *historypb.HistoryEvent) {
 		t.lastTask = event.GetEventId() + 1
 	case enumspb.EVENT_TYPE_WORKFLOW_TASK_FAILED:
 		if a := event.GetWorkflowTaskFailedEventAttributes(); a.GetCause() == enumspb.WORKFLOW_TASK_FAILED_CAUSE_RESET_WORKFLOW {
+			t.runID = a.GetNewRunId()
 			t.readStamp(a.GetFailure().GetMessage())
 		}
 	case enumspb.EVENT_TYPE_WORKFLOW_EXECUTION_SIGNALED:

@@ -62,6 +62,28 @@ func glance(info *workflowpb.WorkflowExecutionInfo) *verdict {
 	return v
 }
 
+// inspectListed returns the verdict on a listed run, which is Gone unless that run is current.
+// A short history is asked for by the workflow's id alone: one call then tells
+// both whether the run is current and how it ended.
+func (s *Source) inspectListed(ctx context.Context, srv *server, r *row) (*verdict, error) {
+	if r.short && s.known(r.workflowID, r.runID) == nil {
+		switch t, err := srv.latestTimeline(ctx, r.workflowID); {
+		case err != nil:
+			return nil, err
+		case t == nil:
+		case t.status == enumspb.WORKFLOW_EXECUTION_STATUS_UNSPECIFIED: // running or completed
+			return &verdict{workflowID: r.workflowID}, nil
+		case t.runID == r.runID:
+			v := *r.verdict
+			if s.judge(ctx, srv, &v, t) == nil {
+				s.editNote(v.workflowID, func(n *note) { n.verdict, n.asked = &v, time.Time{} })
+				return &v, nil
+			}
+		}
+	}
+	return s.inspect(ctx, srv, r.workflowID, r.runID)
+}
+
 // inspect returns the verdict on the workflow's current run. It reads that
 // run's history once. If listed is a run id, it is the only run of interest.
 func (s *Source) inspect(ctx context.Context, srv *server, workflowID, listed string) (*verdict, error) {
@@ -85,7 +107,11 @@ func (s *Source) inspect(ctx context.Context, srv *server, workflowID, listed st
 	if known := s.known(workflowID, v.runID); known != nil {
 		v = known
 	} else {
-		switch err := s.judge(ctx, srv, v); {
+		t, err := readTimeline(srv.history(ctx, workflowID, v.runID, batchesPerPage))
+		if err == nil {
+			err = s.judge(ctx, srv, v, t)
+		}
+		switch {
 		case is[*serviceerror.NotFound](err):
 			v.standing = process.Gone
 		case is[*serviceerror.DataLoss](err):
@@ -99,11 +125,7 @@ func (s *Source) inspect(ctx context.Context, srv *server, workflowID, listed st
 }
 
 // judge completes v from the run's history.
-func (s *Source) judge(ctx context.Context, srv *server, v *verdict) error {
-	t, err := readTimeline(srv.history(ctx, v.workflowID, v.runID, batchesPerPage))
-	if err != nil {
-		return err
-	}
+func (s *Source) judge(ctx context.Context, srv *server, v *verdict, t *timeline) error {
 	if t.hasSuccessor {
 		v.standing = process.Gone
 		return nil
