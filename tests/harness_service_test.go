@@ -82,9 +82,15 @@ func (s *mockService) respond(reply func(serviceCall, http.ResponseWriter)) {
 }
 
 // hold keeps every call open until release, after which all get 200.
-func (s *mockService) hold() (release func()) {
+func (s *mockService) hold() (release func()) { return s.holdSome(func(serviceCall) int { return 0 }) }
+
+// holdSome is answer, and holds the calls for which status returns 0.
+func (s *mockService) holdSome(status func(serviceCall) int) (release func()) {
 	released := make(chan struct{})
 	s.answer(func(call serviceCall) int {
+		if answer := status(call); answer != 0 {
+			return answer
+		}
 		select {
 		case <-released:
 		case <-call.Gone:
