@@ -110,6 +110,7 @@ func TestInitLeadsToARightDryRun(t *testing.T) {
 				if db.Name != "sqlite" {
 					wantText(t, printed.stdout, "BPRECOVERY_SQL_URL=")
 					p.write(".env", "BPRECOVERY_SQL_URL="+db.URL)
+					wantText(t, p.want(0, "init").stdout, "stays where it is: .env:1")
 				}
 				wantText(t, p.want(2, "recover", "--dry-run").stderr, "sql.unfinishedStates", "sql.staleAfter")
 
@@ -162,11 +163,12 @@ func TestInitSamplesALargeTableAndTakesHints(t *testing.T) {
 	t.Parallel()
 	p := newProject(t, testbed.SQLite(t))
 	p.seed(20_500, order{})
+	p.exec("CREATE TABLE draft_orders AS SELECT * FROM orders LIMIT 1")
 	tables := decoded[[]struct {
 		Sampled bool
 		States  []struct{ Rows int }
-	}](p.want(0, "init", "--json"))
-	wantEqual(t, "the survey", fmt.Sprint(tables), "[{true [{20000}]}]")
+	}](p.want(0, "init", "--json", "--set", "sql.table="))
+	wantEqual(t, "the survey, with the larger table first", fmt.Sprint(tables), "[{true [{20000}]} {false [{1}]}]")
 
 	p.exec("CREATE TABLE auftrag (nr int PRIMARY KEY, zustand text, geaendert bigint)")
 	wantText(t, p.want(2, "init", "--set", "sql.table=auftrag").stderr, "--set sql.stateColumn=")

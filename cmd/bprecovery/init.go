@@ -78,10 +78,13 @@ func (a *app) printConfiguration(settings *config.Config, c sqlsource.Candidate)
 	a.comment("`bprecovery check` and `bprecovery recover --dry-run`. Neither changes anything.")
 	a.property("source", "sql")
 	values := settings.Values()
-	if shown := values[slices.IndexFunc(values, func(v config.Value) bool { return v.Key == "sql.url" })].Value; shown == settings.SQL.URL.Reveal() {
-		a.property("sql.url", shown)
-	} else {
-		a.comment("", "TO DO: the URL holds a secret, so it is left out. Put it in the environment, or in a file .env beside this one:", "  BPRECOVERY_SQL_URL="+shown)
+	switch url := values[slices.IndexFunc(values, func(v config.Value) bool { return v.Key == "sql.url" })]; {
+	case url.Value == settings.SQL.URL.Reveal():
+		a.property("sql.url", url.Value)
+	case strings.HasPrefix(url.From, "environment"), strings.HasPrefix(url.From, ".env"):
+		a.comment("sql.url holds a secret, so it stays where it is: " + url.From)
+	default:
+		a.comment("", "TO DO: the URL holds a secret, so it is left out. Put it in the environment, or in a file .env beside this one:", "  BPRECOVERY_SQL_URL="+url.Value)
 	}
 	a.out.blank()
 	a.property("sql.table", o.Table)

@@ -83,6 +83,19 @@ func FuzzSplitName(f *testing.F) {
 	})
 }
 
+func FuzzCursor(f *testing.F) {
+	f.Add(true, "'2024-05-01 12:00:00'", "a \"b\"\n\xff")
+	f.Fuzz(func(t *testing.T, untimed bool, time, id string) {
+		want := position{untimed: untimed, begun: true, time: time, id: id}
+		if got := positionOf(want.cursor()); got != want {
+			t.Fatalf("%+v comes back as %+v", want, got)
+		}
+		if got := sqlite.keyValue("'" + strings.ReplaceAll(time, "'", "''") + "'"); got != time {
+			t.Fatalf("SQLite's quote of %q comes back as %q", time, got)
+		}
+	})
+}
+
 func TestBindID(t *testing.T) {
 	for _, c := range []struct {
 		dialect       *dialect
@@ -122,6 +135,9 @@ func FuzzBindID(f *testing.F) {
 			q := &query{}
 			if got, err := bindID("SELECT '"+literal+"', :id", d, q); err != nil || got != "SELECT '"+literal+"', ?" || len(q.args) != 1 {
 				t.Fatalf("a string of %q gives %q, %v", text, got, err)
+			}
+			if err := checkCondition("(a = '"+literal+"')", d); err != nil {
+				t.Fatalf("a condition with a string of %q: %v", text, err)
 			}
 		}
 	})

@@ -121,7 +121,7 @@ func TestASideTableOfVersion1(t *testing.T) {
 				s.must(err)
 			}
 		}
-		s.options.FailedState, s.options.OwnerColumn = "failed", "owner"
+		s.options.RecoveredState, s.options.FailedState, s.options.OwnerColumn = "done", "failed", "owner"
 		identity, err := s.opening(process.ReadWrite)
 		s.equal("the identity is kept", err == nil && strings.HasPrefix(identity, "sql 0123456789abcdef0123456789abcdef "), true)
 		s.open()
@@ -131,6 +131,7 @@ func TestASideTableOfVersion1(t *testing.T) {
 		}
 		s.exec("UPDATE orders SET owner = 'web-1', updated_at = %d WHERE id = 6", time.Now().UnixMilli())
 		s.equal("orphans", s.orphans(), "[1 2 3 6]")
+		s.equal("its state is still to be written", s.read("3").Unmarked, true)
 		s.equal("cause", s.read("4").Record.Cause, "HTTP 500: down")
 		s.mark(process.PhaseWaiting, "4")
 		s.equal("the restored state", s.value("SELECT status FROM orders WHERE id = 4"), "open")

@@ -30,7 +30,8 @@ type Candidate struct {
 	NeedsZone bool
 
 	table table
-	score int
+	// score says how much it looks like processes. Of two alike, the one with more rows is the likelier.
+	score, rows int
 }
 
 // StateCount describes the rows in one state.
@@ -70,7 +71,7 @@ func Survey(ctx context.Context, db *sql.DB, given Options) (candidates []Candid
 		}
 	}
 	likeliest := func(a, b Candidate) int {
-		return cmp.Or(b.score-a.score, cmp.Compare(a.Options.Table, b.Options.Table))
+		return cmp.Or(b.score-a.score, b.rows-a.rows, cmp.Compare(a.Options.Table, b.Options.Table))
 	}
 	slices.SortFunc(candidates, likeliest)
 	candidates = candidates[:min(len(candidates), surveyedTables)]
@@ -117,7 +118,7 @@ func (s *Source) countStates(ctx context.Context, c *Candidate) error {
 		counts[state.String] = count
 		return nil
 	})
-	c.Sampled = read > surveyedRows
+	c.Sampled, c.rows = read > surveyedRows, read
 	c.NeedsZone = c.NeedsZone || t.updated.kind == zonelessKind && s.options.TimeZone == nil
 	c.States = slices.SortedFunc(maps.Values(counts), func(a, b StateCount) int { return cmp.Or(b.Rows-a.Rows, cmp.Compare(a.State, b.State)) })
 	// A process has a few states. An address has fifty.

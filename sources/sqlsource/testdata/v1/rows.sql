@@ -4,7 +4,7 @@ INSERT INTO bprecovery_state VALUES ('TABLE_KEY', '1', 'calling', 'T1', 17000000
 INSERT INTO bprecovery_state VALUES ('TABLE_KEY', '2', 'waiting', 'T2', 1700000000000, 1700000060000, 'orders', 'open', '', '', '',
   '{"phase":"waiting","progress":{},"type":"orders","at":"2023-11-14T22:13:20Z","key":"key2","faults":2,"code":"timeout","resubmission":{"restart":true,"as":"refund"}}');
 INSERT INTO bprecovery_state VALUES ('TABLE_KEY', '3', 'recovered', 'T3', 1700000000000, 0, 'orders', 'open', '', '', '',
-  '{"phase":"recovered","progress":{},"type":"orders","at":"2023-11-14T22:13:20Z","key":"key3","run":"pass-1","token":"T3","outcome":"resumed","recoveries":1}');
+  '{"phase":"recovered","progress":{},"type":"orders","at":"2023-11-14T22:13:20Z","key":"key3","run":"pass-1","token":"T3","outcome":"resumed","recoveries":1,"unmarked":true}');
 INSERT INTO bprecovery_state VALUES ('TABLE_KEY', '4', 'failed', 'T4', 1700000000000, 0, 'orders', 'failed', '', 'open', '',
   '{"phase":"failed","progress":{},"type":"orders","at":"2023-11-14T22:13:20Z","key":"key4","run":"pass-1","token":"T4","outcome":"failed","faults":1,"code":"HTTP 500","cause":"HTTP 500: down"}');
 INSERT INTO bprecovery_state VALUES ('TABLE_KEY', '5', 'terminated', '', 1700000000000, 0, 'orders', 'open', '', '', '',
