@@ -72,6 +72,7 @@ func TestTheCapIsTheCap(t *testing.T) {
 		equal(t, "report", report.Summary(), "1100 resumed")
 		equal(t, "more", report.More, true)
 		equal(t, "most calls open", f.mostOpen, 7)
+		equal(t, "most batches open", f.mostBatchesOpen(report), 7)
 		equal(t, "batches", len(f.scheduled(report, process.RecoverBatchActivity)), 85)
 		equal(t, "the oldest that are done", f.count("status = 'done' AND id <= 1100"), 1100)
 
@@ -80,6 +81,19 @@ func TestTheCapIsTheCap(t *testing.T) {
 		equal(t, "more after a drain", report.More, false)
 		equal(t, "calls", len(f.allCalls()), 1300)
 	})
+}
+
+// mostBatchesOpen goes by the history, since one batch too many may be over before the others call.
+func (f *fixture) mostBatchesOpen(report process.Report) (most int) {
+	open := map[int64]bool{}
+	for _, event := range f.history(report.WorkflowID, report.RunID) {
+		if event.GetActivityTaskScheduledEventAttributes().GetActivityType().GetName() == process.RecoverBatchActivity {
+			open[event.GetEventId()] = true
+		}
+		delete(open, event.GetActivityTaskCompletedEventAttributes().GetScheduledEventId())
+		most = max(most, len(open))
+	}
+	return most
 }
 
 func TestAFreeThreadTakesTheNextBatchAtOnce(t *testing.T) {
