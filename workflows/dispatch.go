@@ -25,12 +25,13 @@ type batch struct {
 	mode    process.Mode
 	// retries makes it a RetryBatch, which is not started before due.
 	retries process.Retries
-	// firstDue is when its first member was due, and code is that one's fault.
+	// firstDue is when its first member was due.
 	due, firstDue time.Time
-	code          string
 	// test is the gate that waits for this batch's result.
 	test      *gate
 	interrupt workflow.CancelFunc
+	// summary is what the Web UI shows of it, once it has started.
+	summary string
 }
 
 // dispatch gives each free thread a batch.
@@ -83,7 +84,8 @@ func (p *pass) start(ctx workflow.Context, b *batch) {
 	for _, m := range b.members {
 		argument.Processes = append(argument.Processes, m.Ref)
 	}
-	name, options := process.RecoverBatchActivity, infrastructure(b.describe())
+	b.summary = b.describe()
+	name, options := process.RecoverBatchActivity, infrastructure(b.summary)
 	if b.retries.Left > 0 {
 		name = process.RetryBatchActivity
 		options.RetryPolicy = &temporal.RetryPolicy{

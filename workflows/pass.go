@@ -241,12 +241,15 @@ func (p *pass) progress() Progress {
 }
 
 // show publishes the progress, but not so often that it would fill the history.
+// The details are not in the history, so they are renewed before every wait.
 func (p *pass) show(ctx workflow.Context) {
+	if !p.events.HasPending() {
+		workflow.SetCurrentDetails(ctx, p.describe())
+	}
 	now, resting := workflow.Now(ctx), len(p.open) == 0 && !p.listing // no event may come for long
 	if (now.Sub(p.shown) >= 500*time.Millisecond || resting) && (p.pool.size > 0 || p.pool.controls.Paused) {
 		p.shown = now
 		publish(ctx, p.progress())
-		workflow.SetCurrentDetails(ctx, p.describe())
 	}
 }
 

@@ -17,6 +17,8 @@ type member struct {
 	process.Ref
 	// tried says that it has been called, and so has used its place.
 	tried bool
+	// code is that of the fault for which it is retried.
+	code string
 }
 
 // pool holds the admitted processes that have no outcome yet, and decides which

@@ -17,6 +17,7 @@ type retries []*batch
 // add packs a member with others that have the same retries left.
 func (r *retries) add(m member, result process.Result, mode process.Mode, size int, now time.Time) {
 	due := now.Add(result.Wait)
+	m.code = result.Code
 	if mode == process.ModeProbe {
 		mode = process.ModeNormal
 	}
@@ -30,7 +31,7 @@ func (r *retries) add(m member, result process.Result, mode process.Mode, size i
 			return
 		}
 	}
-	*r = append(*r, &batch{members: []member{m}, mode: mode, retries: result.Retries, firstDue: due, due: due, code: result.Code})
+	*r = append(*r, &batch{members: []member{m}, mode: mode, retries: result.Retries, firstDue: due, due: due})
 }
 
 // take returns the first batch that is due, or else the time at which one will be.
