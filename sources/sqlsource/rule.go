@@ -48,9 +48,9 @@ func (s *Source) judge(r *row, updated, owner string, death sql.NullInt64) error
 
 // owesState reports a success whose row was touched or locked during the call, and not moved on.
 // It is stored, since a row that was moved on and later put back would look the same.
-func (s *Source) owesState(w write) bool {
-	record := w.Change.Record
-	return record.Phase == process.PhaseRecovered && s.options.RecoveredState != "" && w.Effect == nil && w.unfinished && record.Progress == w.Progress
+func (s *Source) owesState(r *row, change *process.Change) bool {
+	record := change.Record
+	return record.Phase == process.PhaseRecovered && s.options.RecoveredState != "" && change.Effect == nil && r.unfinished && record.Progress == r.Progress
 }
 
 func roughly(d time.Duration) string {

@@ -178,7 +178,7 @@ func (s *Source) writeStates(ctx context.Context, tx *sql.Tx, settings process.S
 			w.vouched = w.row.Version
 		}
 		dropped := state == "" || !w.exists || w.Standing == process.Locked || w.Change.Version != w.row.Version
-		if w.Unmarked = dropped && s.owesState(w); dropped {
+		if w.Unmarked = dropped && s.owesState(w.row, w.Change); dropped {
 			continue
 		}
 		byState[state] = append(byState[state], w)
