@@ -57,9 +57,10 @@ func (f framework) create(p *project) {
 	dialect := p.db.Name
 	exec := func(format string, args ...any) {
 		statement := fmt.Sprintf(format, args...)
-		if dialect == "mysql" {
+		switch dialect {
+		case "mysql":
 			statement = strings.ReplaceAll(statement, `"`, "`")
-		} else if dialect == "postgres" {
+		case "postgres":
 			statement = strings.ReplaceAll(statement, "x'", "'")
 		}
 		p.exec(statement)
