@@ -25,8 +25,10 @@ const (
 	// leaseID is a workflow id, and a task queue that nobody polls. No value of the setting name gives it.
 	leaseID   = "bprecovery.lease"
 	leaseType = "RecoveryLease"
-	// tryEvery is the mean wait between two tries for a lease that another holds.
-	tryEvery = 100 * time.Millisecond
+	// watchFor is how long one call waits for the end of another's run of the lease.
+	watchFor = 3 * time.Second
+	// jitter, after that end, gives all that wait the same chance.
+	jitter = 100 * time.Millisecond
 )
 
 // lease is the right to reset or restart workflows in a namespace. One program
@@ -97,10 +99,24 @@ func awaitLease(ctx context.Context, srv *server) (leaseRun, error) {
 			}
 			told = held.RunId
 		}
-		// The jitter gives all that wait the same chance.
-		if !wait.For(ctx, tryEvery/2+mathrand.N(tryEvery)) {
+		watchLease(ctx, srv, leaseRun{id: held.RunId})
+		if !wait.For(ctx, mathrand.N(jitter)) {
 			return leaseRun{}, fmt.Errorf("another recoverer holds the lease %s: %w", leaseID, ctx.Err())
 		}
+	}
+}
+
+// watchLease returns when the run may have ended. Trying for the lease again and
+// again would use up a rate limit that its holder needs.
+func watchLease(ctx context.Context, srv *server, run leaseRun) {
+	ctx, cancel := context.WithTimeout(ctx, watchFor)
+	defer cancel()
+	_, err := ask(ctx, srv.service.GetWorkflowExecutionHistory, &workflowservice.GetWorkflowExecutionHistoryRequest{
+		Namespace: srv.namespace, Execution: run.execution(), SkipArchival: true,
+		WaitNewEvent: true, HistoryEventFilterType: enumspb.HISTORY_EVENT_FILTER_TYPE_CLOSE_EVENT,
+	}, uncompressed)
+	if err != nil {
+		wait.For(ctx, watchFor) // the next try tells what is wrong
 	}
 }
 

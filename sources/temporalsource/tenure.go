@@ -23,7 +23,7 @@ const (
 	// linger is how long the lease is kept with no use, since the next is usually near.
 	linger = 250 * time.Millisecond
 	// standBack is long enough for all that wait to try before the last holder does.
-	standBack = 3 * tryEvery
+	standBack = 3 * jitter
 	// releasePatience is how long a release may take. Without one the lease lapses.
 	releasePatience = 2 * time.Second
 )
