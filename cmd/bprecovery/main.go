@@ -12,6 +12,8 @@ import (
 	"syscall"
 	_ "time/tzdata" // sql.timeZone must work in an image that has no zone files
 
+	sdkworker "go.temporal.io/sdk/worker"
+
 	"github.com/bprecovery/bprecovery/internal/plain"
 	"github.com/bprecovery/bprecovery/process"
 )
@@ -33,6 +35,8 @@ func (e usageError) Unwrap() error { return e.error }
 func usage(format string, args ...any) error { return usageError{fmt.Errorf(format, args...)} }
 
 func main() {
+	// Without it the SDK hashes the whole executable before its worker starts.
+	sdkworker.SetBinaryChecksum("bprecovery " + readVersion().Version)
 	a := newApp()
 	ctx := interruptible(a.stderr)
 	err := a.execute(ctx)

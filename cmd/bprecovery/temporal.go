@@ -36,6 +36,8 @@ func temporalOptions(env envconfig.EnvLookup) (client.Options, error) {
 	if err != nil {
 		return options, usage("the TEMPORAL_* variables or the Temporal profile cannot be used: %w", err)
 	}
+	// Requests hold only references, on which gzip spends more time than it saves.
+	options.ConnectionOptions.GrpcCompression = &client.GrpcCompressionNone{}
 	options.HostPort = strings.TrimSpace(options.HostPort)
 	options.Namespace = cmp.Or(strings.TrimSpace(options.Namespace), client.DefaultNamespace)
 	switch {
