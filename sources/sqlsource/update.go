@@ -16,7 +16,7 @@ import (
 // write is a change to one row.
 type write struct {
 	*row
-	*process.Change
+	change *process.Change
 }
 
 // transactionKey finds the open transaction in the context of an Effect.
@@ -90,7 +90,7 @@ func (s *Source) apply(ctx context.Context, tx *sql.Tx, updates []process.Update
 	if err := s.writeRecords(ctx, tx, writes); err != nil {
 		return false, err
 	}
-	return slices.ContainsFunc(writes, func(w write) bool { return w.Effect != nil || w.Mark != process.MarkNone }), nil
+	return slices.ContainsFunc(writes, func(w write) bool { return w.change.Effect != nil || w.change.Mark != process.MarkNone }), nil
 }
 
 // lock never waits: a row that the application holds is live, and holds up no other.
@@ -120,23 +120,23 @@ func (s *Source) lock(ctx context.Context, tx *sql.Tx, settings process.Settings
 func (s *Source) runEffects(ctx context.Context, tx *sql.Tx, settings process.Settings, writes []write) error {
 	var marked []write
 	for _, w := range writes {
-		if w.Effect == nil {
+		if w.change.Effect == nil {
 			continue
 		}
 		began := time.Now()
-		err := w.Effect(context.WithValue(ctx, transactionKey{}, tx))
+		err := w.change.Effect(context.WithValue(ctx, transactionKey{}, tx))
 		s.commits.timeEffect(time.Since(began))
 		if err != nil {
 			return err
 		}
-		if s.options.stateOf(w.Mark) != "" {
+		if s.options.stateOf(w.change.Mark) != "" {
 			marked = append(marked, w)
 		}
 	}
 	// The rows are locked, so any change is the effect's own. Only its progress replaces the mark.
 	return s.reread(ctx, tx, settings, marked, func(w write, now *row) {
 		if now.Progress != w.Progress {
-			w.Mark = process.MarkNone
+			w.change.Mark = process.MarkNone
 		}
 	})
 }
@@ -167,23 +167,23 @@ func (s *Source) writeStates(ctx context.Context, tx *sql.Tx, settings process.S
 	byState := map[string][]write{}
 	var uncertain []write
 	for _, w := range writes {
-		state := s.options.stateOf(w.Mark)
-		if w.Mark == process.MarkResubmitted {
+		state := s.options.stateOf(w.change.Mark)
+		if w.change.Mark == process.MarkResubmitted {
 			state = w.restore
 		}
-		vouch := w.Change.Record.Phase == process.PhaseFailed ||
-			w.Change.Record.Phase != process.PhaseRecovered && w.abandoned && (w.vouched == w.row.Version || w.Mark == process.MarkResubmitted)
+		vouch := w.change.Record.Phase == process.PhaseFailed ||
+			w.change.Record.Phase != process.PhaseRecovered && w.abandoned && (w.vouched == w.Version || w.change.Mark == process.MarkResubmitted)
 		w.restore, w.vouched = "", ""
 		if vouch {
-			w.vouched = w.row.Version
+			w.vouched = w.Version
 		}
-		dropped := state == "" || !w.exists || w.Standing == process.Locked || w.Change.Version != w.row.Version
-		if w.Unmarked = dropped && s.owesState(w.row, w.Change); dropped {
+		dropped := state == "" || !w.exists || w.Standing == process.Locked || w.change.Version != w.Version
+		if w.Unmarked = dropped && s.owesState(w.row, w.change); dropped {
 			continue
 		}
 		byState[state] = append(byState[state], w)
-		w.restore, w.Change.Record.Progress.State = w.Progress.State, state
-		if w.Mark != process.MarkRecovered || slices.ContainsFunc(s.options.UnfinishedStates, func(u string) bool { return strings.EqualFold(u, state) }) {
+		w.restore, w.change.Record.Progress.State = w.Progress.State, state
+		if w.change.Mark != process.MarkRecovered || slices.ContainsFunc(s.options.UnfinishedStates, func(u string) bool { return strings.EqualFold(u, state) }) {
 			uncertain = append(uncertain, w)
 		}
 	}
@@ -195,14 +195,14 @@ func (s *Source) writeStates(ctx context.Context, tx *sql.Tx, settings process.S
 			return err
 		}
 	}
-	if slices.ContainsFunc(writes, func(w write) bool { return w.Mark == process.MarkResubmitted }) {
+	if slices.ContainsFunc(writes, func(w write) bool { return w.change.Mark == process.MarkResubmitted }) {
 		if err := s.declare(ctx, tx, "", writes[0].Now); err != nil {
 			return err
 		}
 	}
 	// These records must match their rows later, after whatever the column's type and triggers did.
 	return s.reread(ctx, tx, settings, uncertain, func(w write, now *row) {
-		w.Change.Record.Progress = now.Progress
+		w.change.Record.Progress = now.Progress
 		if w.vouched != "" {
 			w.vouched = now.Version
 		}
@@ -219,7 +219,7 @@ func (s *Source) writeRecords(ctx context.Context, tx *sql.Tx, writes []write) e
 	tuples := make([]string, len(writes))
 	for i, w := range writes {
 		// The progress and the lease stand in columns only: one may be any bytes, and Renew moves the other.
-		record := w.Change.Record
+		record := w.change.Record
 		progress, until := record.Progress, int64(0)
 		if !record.Until.IsZero() {
 			until = record.Until.UnixMilli()
