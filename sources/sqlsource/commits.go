@@ -3,6 +3,7 @@ package sqlsource
 import (
 	"context"
 	"reflect"
+	"runtime"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -15,7 +16,7 @@ const (
 	// sharedIDs bounds a shared transaction, and so its statements' parameters.
 	sharedIDs = 1000
 	// shareWait is how long an update waits for a running commit to end before it starts another.
-	shareWait = 3 * time.Millisecond
+	shareWait = 10 * time.Millisecond
 	// slowEffect is the time of a statement above which updates share no
 	// transaction, since in one their statements would run one after another.
 	slowEffect = 2 * time.Millisecond
@@ -62,7 +63,7 @@ func (s *Source) Update(ctx context.Context, update process.Update) error {
 			}
 			return s.commit(ctx, []process.Update{update}) // the error may be another's
 		case <-r.wake:
-			group = s.commits.take(r, false)
+			group = s.commits.gather(r)
 		case <-impatient:
 			group = s.commits.take(r, true)
 		}
@@ -90,7 +91,21 @@ func (c *commits) join(r *request) []*request {
 	c.mu.Lock()
 	c.waiting = append(c.waiting, r)
 	c.mu.Unlock()
-	return c.take(r, false)
+	return c.gather(r)
+}
+
+// gather lets the threads of the last commit come back with their next updates
+// before r leads. Without that they form two groups that take turns, each half full.
+func (c *commits) gather(r *request) []*request {
+	for seen := 0; ; runtime.Gosched() {
+		c.mu.Lock()
+		waiting, busy := len(c.waiting), c.running > 0
+		c.mu.Unlock()
+		if busy || waiting <= seen {
+			return c.take(r, false)
+		}
+		seen = waiting
+	}
 }
 
 // take makes r the leader of the requests that can go with it, unless another
