@@ -52,6 +52,8 @@ type member struct {
 	answer *answer
 	// written is the last decision that had a change, whether or not that was committed.
 	written decision
+	// unsure says that a commit of it got no answer. A lock on it may then be that commit's.
+	unsure bool
 	// refusal is why the source would not take the member's Mark.
 	refusal *process.Fault
 }

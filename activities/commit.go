@@ -90,7 +90,11 @@ func (b *batch) try(ctx, settling context.Context, members []*member, waited tim
 		attempt, cancel := context.WithDeadline(settling, deadline)
 		defer cancel()
 		began = time.Now()
-		return b.source.Update(attempt, process.Update{IDs: ids, Settings: b.settings, Decide: decide})
+		err := b.source.Update(attempt, process.Update{IDs: ids, Settings: b.settings, Decide: decide})
+		for i, m := range members {
+			m.unsure = m.unsure || !isAnswer(err) && decisions[i].change != nil
+		}
+		return err
 	})
 	if err != nil {
 		return nil, err

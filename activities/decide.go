@@ -55,7 +55,7 @@ func (b *batch) claim(ctx context.Context, m *member, e process.Entry, waited ti
 			return decision{wait: true}
 		}
 		return finish(process.Result{Outcome: process.Skipped, Held: true}, nil)
-	case e.Standing == process.Locked && waited < claimLockPatience:
+	case e.Standing == process.Locked && (waited < claimLockPatience || m.unsure && waited < settleLockPatience):
 		return decision{wait: true}
 	case !recoverable(e), e.Version != m.Version && !sameRun, e.Version != m.Version && mine:
 		if e.Standing == process.Locked && !e.Claimed() {

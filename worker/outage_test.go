@@ -140,6 +140,7 @@ type forgetful struct {
 
 func (s *forgetful) Update(ctx context.Context, update process.Update) error {
 	if _, lost := s.lost.LoadAndDelete(update.IDs[0]); lost {
+		time.Sleep(100 * time.Millisecond) // longer than the application's lock would be waited for
 		decide := update.Decide
 		update.Decide = func(e process.Entry) *process.Change {
 			e.Standing = process.Locked
