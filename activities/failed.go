@@ -8,11 +8,15 @@ import (
 	"slices"
 	"time"
 
+	"github.com/bprecovery/bprecovery/internal/wait"
 	"github.com/bprecovery/bprecovery/process"
 )
 
-// ErrCannotDelete is Amend's answer where the source derives its failed events.
-var ErrCannotDelete = errors.New("this source derives its failed events, so they cannot be deleted")
+// ErrLocked is in Amend's error if the application kept some of the processes locked.
+var ErrLocked = errors.New("these failed events were left as they are, since the application holds their rows locked")
+
+// amendLockPatience outlasts an ordinary transaction of the application's.
+const amendLockPatience = 2 * time.Second
 
 // FailedEvents yields the source's failed events.
 func (a *Activities) FailedEvents(ctx context.Context, scope process.Scope) iter.Seq2[process.Entry, error] {
@@ -32,8 +36,8 @@ func (a *Activities) all(ctx context.Context, scope process.Scope, failed bool) 
 	return a.entries(ctx, process.Scan{Failed: failed, Limit: scanPage, Settings: settings})
 }
 
-// Amend resubmits or deletes failed events, and returns the ids that it did it to.
-// It leaves out an id that is no failed event, or that the application has locked.
+// Amend resubmits or deletes failed events, and returns the ids that it did it to,
+// also with an error. It leaves out an id that is no failed event.
 func (a *Activities) Amend(ctx context.Context, amendment process.Amendment) ([]string, error) {
 	settings, err := a.enter(amendment.Scope)
 	if err != nil {
@@ -43,18 +47,35 @@ func (a *Activities) Amend(ctx context.Context, amendment process.Amendment) ([]
 	if source, ok := a.source.(process.Resubmitter); ok {
 		return resubmitEach(ctx, source, ids, amendment.Resubmit, settings)
 	}
-	amended := map[string]bool{}
-	err = a.source.Update(ctx, process.Update{IDs: ids, Settings: settings, Decide: func(e process.Entry) *process.Change {
-		amended[e.ID] = e.Current().Phase == process.PhaseFailed && e.Standing != process.Locked
-		if !amended[e.ID] {
-			return nil
+	var amended []string
+	for began := time.Now(); ; wait.For(ctx, 50*time.Millisecond) {
+		seen := map[string]process.Entry{}
+		err := a.source.Update(ctx, process.Update{IDs: ids, Settings: settings, Decide: func(e process.Entry) *process.Change {
+			if seen[e.ID] = e; !e.IsFailedEvent() || e.Standing == process.Locked {
+				return nil
+			}
+			return amend(e, amendment.Resubmit)
+		}})
+		if err != nil {
+			return amended, err
 		}
-		return amend(e, amendment.Resubmit)
-	}})
-	if err != nil {
-		return nil, err
+		var locked []string
+		for _, id := range ids {
+			switch e := seen[id]; {
+			case !e.IsFailedEvent():
+			case e.Standing == process.Locked:
+				locked = append(locked, id)
+			default:
+				amended = append(amended, id)
+			}
+		}
+		if ids = locked; len(ids) == 0 {
+			return amended, nil
+		}
+		if time.Since(began) > amendLockPatience {
+			return amended, fmt.Errorf("%w: %q", ErrLocked, ids)
+		}
 	}
-	return slices.DeleteFunc(ids, func(id string) bool { return !amended[id] }), nil
 }
 
 func amend(e process.Entry, resubmit *process.Resubmission) *process.Change {
@@ -70,7 +91,7 @@ func amend(e process.Entry, resubmit *process.Resubmission) *process.Change {
 // resubmitEach goes on past a process that the source refuses. Its error names each of those.
 func resubmitEach(ctx context.Context, source process.Resubmitter, ids []string, how *process.Resubmission, settings process.Settings) ([]string, error) {
 	if how == nil {
-		return nil, ErrCannotDelete
+		return nil, errors.New("this source derives its failed events, so they cannot be deleted")
 	}
 	var done []string
 	var refusals []error

@@ -7,6 +7,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/bprecovery/bprecovery/internal/plain"
 )
 
 const masked = "****"
@@ -26,13 +28,18 @@ func (s Secret) Format(f fmt.State, _ rune) { _, _ = fmt.Fprint(f, s.String()) }
 func (s Secret) MarshalText() ([]byte, error) { return []byte(s.String()), nil }
 
 // URLs are endpoints. The list is printed, logged and encoded without their
-// user information and query strings.
+// user information, query strings, and what looks like a secret in their paths.
 type URLs []string
 
 func (u URLs) String() string {
 	shown := make([]string, len(u))
 	for i, endpoint := range u {
 		shown[i] = maskURL(endpoint, false)
+		if parts := strings.SplitN(shown[i], "/", 4); len(parts) == 4 {
+			for _, secret := range plain.PathSecrets(parts[3]) {
+				shown[i] = strings.ReplaceAll(shown[i], secret, masked)
+			}
+		}
 	}
 	return strings.Join(shown, ",")
 }

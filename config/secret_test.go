@@ -18,6 +18,7 @@ func TestSecretsDoNotPrint(t *testing.T) {
 		}
 	}
 	equal(t, valueOf(c, "endpoints").Value, "http://****@a/x,http://b/y?****")
+	equal(t, URLs{"https://a/resume-unfinished-orders/hunter2hunter2hunter2"}.String(), "https://a/resume-unfinished-orders/****")
 	equal(t, c.SQL.URL.Reveal(), "postgres://app:hunter2@db/shop")
 }
 

@@ -28,8 +28,7 @@ func (c *Config) sourcesUsed() []string {
 }
 
 // CheckSource checks what a command needs before it uses the source: that there
-// is one, that its required keys are set, and that the targets and levels fit
-// it. A Target that Go code has put into Settings counts as a target.
+// is one, that its required keys are set, and that the targets fit it.
 func (c *Config) CheckSource() error {
 	if c.Source == "" {
 		if used := c.sourcesUsed(); len(used) > 1 {
@@ -43,13 +42,19 @@ func (c *Config) CheckSource() error {
 			problems = append(problems, missing(address{key: keyNamed(name)}))
 		}
 	}
-	if c.Source == SourceSQL && c.SQL.MaxAge != 0 && c.SQL.MaxAge <= c.SQL.StaleAfter {
-		problems = append(problems, problem("sql.maxAge", c.given["sql.maxAge"].From,
-			"is not longer than sql.staleAfter, so no row would ever be stale", "raise it or remove it"))
-	}
-	problems = append(problems, c.checkTarget("", c.DefaultTarget), c.checkLevel("", c.Settings.Defaults))
+	problems = append(problems, c.checkTarget("", c.DefaultTarget))
 	for _, member := range slices.Sorted(maps.Keys(c.Settings.Types)) {
-		problems = append(problems, c.checkTarget(member, c.Targets[member]), c.checkLevel(member, c.Settings.Types[member]))
+		problems = append(problems, c.checkTarget(member, c.Targets[member]))
+	}
+	return errors.Join(problems...)
+}
+
+// CheckLevels refuses a level that asks for a call where there is no target. A
+// Target that Go code has put into Settings counts.
+func (c *Config) CheckLevels() error {
+	problems := []error{c.checkLevel("", c.Settings.Defaults)}
+	for _, member := range slices.Sorted(maps.Keys(c.Settings.Types)) {
+		problems = append(problems, c.checkLevel(member, c.Settings.Types[member]))
 	}
 	return errors.Join(problems...)
 }

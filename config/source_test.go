@@ -39,18 +39,28 @@ func TestCheckSource(t *testing.T) {
 		c := files{}.mustLoad(t, nil, strings.Fields(set)...)
 		equal(t, c.Source, source)
 		equal(t, c.CheckSource(), nil)
+		equal(t, c.CheckLevels(), nil)
 	}
 	for set, want := range map[string][]string{
 		"":                                    {"source", "sql, journal or temporal"},
 		table + "journal.dir=j":               {"source", "journal and sql"},
 		"source=sql":                          {"sql.url", "sql.table", "sql.unfinishedStates", "slowest step"},
-		table + "sql.maxAge=5m":               {"sql.maxAge", "sql.staleAfter"},
-		table + "level=resume":                {"level", "no target"},
-		table + "process.a.level=restart":     {"process.a.level", "process.a.endpoints"},
 		table + "process.a.workflow=W":        {"process.a.workflowTaskQueue"},
 		"journal.dir=j process.a.statement=S": {"process.a.statement", "source=sql"},
 		"temporal.query=q endpoints=http://a": {"endpoints", "source=temporal"},
 	} {
 		wantProblem(t, files{}.mustLoad(t, nil, strings.Fields(set)...).CheckSource(), want[0], want[1:]...)
+	}
+}
+
+// The target may be in the application's code, so only a program that calls targets refuses these.
+func TestALevelWithNoTarget(t *testing.T) {
+	for set, want := range map[string][]string{
+		"level=resume":            {"level", "no target"},
+		"process.a.level=restart": {"process.a.level", "process.a.endpoints"},
+	} {
+		c := files{}.mustLoad(t, nil, strings.Fields(table+set)...)
+		equal(t, c.CheckSource(), nil)
+		wantProblem(t, c.CheckLevels(), want[0], want[1:]...)
 	}
 }

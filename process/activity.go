@@ -4,6 +4,7 @@ import "time"
 
 // The activity types. Their arguments and results, below, enter Temporal's
 // history: they hold references and fault codes, and no other text from outside.
+// They are exported for recovery's own packages: a program has no use for them.
 const (
 	ReadSettingsActivity = "ReadSettings"
 	ListOrphansActivity  = "ListOrphans"

@@ -81,6 +81,9 @@ func (e Entry) Claimed() bool {
 	return e.Record.Phase == PhaseCalling && e.Record.Until.After(e.Now)
 }
 
+// IsFailedEvent reports whether the process is a failed event of this source's.
+func (e Entry) IsFailedEvent() bool { return e.Current().Phase == PhaseFailed && !e.Outside }
+
 // Parked reports whether the process is a failed event or a tombstone.
 func (e Entry) Parked() bool {
 	phase := e.Current().Phase

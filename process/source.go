@@ -156,6 +156,9 @@ type Entry struct {
 	Flaw string
 	// Caution, if set, says why resuming this orphan could do harm. It is then parked as manual.
 	Caution string
+	// Outside says that the source's settings leave the process out, whatever its
+	// state. Its failed event may be another deployment's, and is left alone.
+	Outside bool
 	// Unmarked says that MarkRecovered had to be dropped, because the process was
 	// touched or locked. It is marked when it is next an orphan, with no further call.
 	Unmarked bool

@@ -319,6 +319,7 @@ func TestEchoedSecretsAreScrubbed(t *testing.T) {
 	})
 	for want, options := range map[string]HTTPOptions{
 		"no Bearer **** /?**** **** []":    {Endpoints: []string{s.URL + "/?key=hunter%2F3"}, Token: "hunter2"},
+		"no /hooks/**** []":                {Endpoints: []string{s.URL + "/hooks/hunter2hunter2hunter2"}},
 		"no Basic **** /?**** **** [****]": {Endpoints: []string{"http://app:hunter2@" + s.Listener.Addr().String() + "/?key=hunter3"}},
 	} {
 		fault := wantFault(t, mustHTTP(t, options).Call(t.Context(), order), process.FaultModeled, "HTTP 403")

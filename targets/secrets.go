@@ -5,6 +5,8 @@ import (
 	"net/url"
 	"slices"
 	"strings"
+
+	"github.com/bprecovery/bprecovery/internal/plain"
 )
 
 // secrets are the texts of a request that a service may echo and that must not be kept, longest first.
@@ -14,7 +16,7 @@ type secrets []string
 const minQuerySecret = 6
 
 func newSecrets(u *url.URL, credentials ...string) secrets {
-	s := secrets{u.RawQuery}
+	s := append(secrets{u.RawQuery}, plain.PathSecrets(u.EscapedPath())...)
 	for _, values := range u.Query() {
 		for _, value := range values {
 			if len(value) >= minQuerySecret {

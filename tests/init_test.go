@@ -176,3 +176,10 @@ func TestInitSamplesALargeTableAndTakesHints(t *testing.T) {
 	wantText(t, p.want(0, "init", "--set", "sql.table=auftrag", "--set", "sql.stateColumn=zustand", "--set", "sql.updatedColumn=geaendert").stdout, "sql.idColumn=nr\n")
 	wantText(t, newEmptyProject(t).want(2, "init").stderr, "sql.url is not set")
 }
+
+func TestInitHeedsWhatIsGiven(t *testing.T) {
+	t.Parallel()
+	p := newProject(t, testbed.SQLite(t))
+	wantText(t, p.want(0, "init", "--set", "sql.where=id > 7").stdout, "sql.where=id > 7\n")
+	wantText(t, p.want(2, "init", "--set", "sql.stateColumn=staus").stderr, "by the names that are set")
+}

@@ -93,7 +93,7 @@ func TestNoWorkerRunsABatchFromAnotherSource(t *testing.T) {
 	run, err := f.temporal.ExecuteWorkflow(t.Context(), client.StartWorkflowOptions{TaskQueue: queue}, workflows.RecoveryAmendment,
 		process.Amendment{Scope: process.Scope{Source: "another"}, IDs: []string{"1"}})
 	f.must(err)
-	if setting := workflows.SettingError(run.Get(t.Context(), nil)); setting == nil || setting.Key != "name" {
+	if setting := workflows.AsSettingError(run.Get(t.Context(), nil)); setting == nil || setting.Key != "name" {
 		t.Errorf("the error is %v", setting)
 	}
 	equal(t, "failed events", len(f.failedEvents()), 1)

@@ -11,6 +11,7 @@ import (
 
 	"go.temporal.io/sdk/client"
 
+	"github.com/bprecovery/bprecovery/activities"
 	"github.com/bprecovery/bprecovery/process"
 	"github.com/bprecovery/bprecovery/workflows"
 )
@@ -113,17 +114,19 @@ func (c *Client) amend(ctx context.Context, ids []string, resubmit *process.Resu
 		// There is no commit to keep small, and no pass to ask for.
 		return amend(ctx, process.Amendment{Scope: a.Scope(nil, nil), IDs: ids, Resubmit: resubmit})
 	}
+	var locked error
 	for chunk := range slices.Chunk(ids, amendChunk) {
 		done, err := amend(ctx, process.Amendment{Scope: a.Scope(nil, nil), IDs: chunk, Resubmit: resubmit})
-		if amended = append(amended, done...); err != nil {
-			return amended, err
+		if amended = append(amended, done...); err != nil && !errors.Is(err, activities.ErrLocked) {
+			return amended, errors.Join(locked, err)
 		}
+		locked = errors.Join(locked, err)
 	}
 	if len(amended) == 0 || c.client == nil {
-		return amended, nil
+		return amended, locked
 	}
 	// A deletion, too, can release what a failed event held back.
-	return amended, recovery.signal(ctx, workflows.TriggerSignal, nil)
+	return amended, errors.Join(locked, recovery.signal(ctx, workflows.TriggerSignal, nil))
 }
 
 // amend has the worker that holds the source make the change.

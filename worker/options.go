@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"os"
 	"strings"
+	"time"
 
 	"go.temporal.io/sdk/client"
 	"go.temporal.io/sdk/converter"
@@ -81,6 +82,9 @@ func (o Options) validate() error {
 
 var errNoNodes = &process.SettingError{Key: "source", Problem: "has no nodes: only a SQL table with sql.ownerColumn has"}
 
+// slowOpening is how long a source may take to open before that is said.
+const slowOpening = 5 * time.Second
+
 // open opens the source, and says what a recovery log was found to hold.
 func (o Options) open(ctx context.Context, access process.Access) (string, error) {
 	directory, isLog := o.Source.(*journalsource.Directory)
@@ -88,6 +92,9 @@ func (o Options) open(ctx context.Context, access process.Access) (string, error
 	if isLog {
 		_, held = directory.Opening()
 	}
+	defer time.AfterFunc(slowOpening, func() {
+		o.Logger.Warn("still waiting for the source: in a database, the cause may be a lock on the table, such as that of an ALTER TABLE")
+	}).Stop()
 	identity, err := o.Source.Open(ctx, access)
 	if isLog && !held && err == nil {
 		if opening, held := directory.Opening(); held {

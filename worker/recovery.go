@@ -132,7 +132,7 @@ func (r recovery) workers(ctx context.Context) (int, error) {
 func (r recovery) report(ctx context.Context, passID string) (report process.Report, err error) {
 	for {
 		err := r.client.GetWorkflow(ctx, passID, "").Get(ctx, &report)
-		if setting := workflows.SettingError(err); setting != nil {
+		if setting := workflows.AsSettingError(err); setting != nil {
 			return report, setting
 		}
 		_, ended := errors.AsType[*temporal.WorkflowExecutionError](err)

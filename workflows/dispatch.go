@@ -116,7 +116,7 @@ func (p *pass) finish(ctx workflow.Context, b *batch, f workflow.Future) {
 		if p.pool.closings > closings {
 			p.interruptRetries()
 		}
-	case b.retries.Left > 0 && SettingError(err) == nil:
+	case b.retries.Left > 0 && AsSettingError(err) == nil:
 		// It was interrupted, or lost workers used up its attempts. The source's counts say what is left.
 		p.pool.retryAgain(b)
 	default:

@@ -152,7 +152,7 @@ func historyExceeds(ctx workflow.Context, events, bytes int) bool {
 }
 
 func (p *pass) fail(err error) {
-	if setting := SettingError(err); setting != nil {
+	if setting := AsSettingError(err); setting != nil {
 		err = temporal.NewNonRetryableApplicationError(setting.Error(), process.SettingErrorType, nil, setting)
 	}
 	if p.err == nil && !temporal.IsCanceledError(err) {

@@ -120,7 +120,7 @@ func (r *recovery) read(ctx workflow.Context) {
 }
 
 func (r *recovery) fail(ctx workflow.Context, err error) {
-	if setting := SettingError(err); setting != nil {
+	if setting := AsSettingError(err); setting != nil {
 		err = setting
 	}
 	r.LastError = err.Error()

@@ -66,8 +66,8 @@ func RecoveryAmendment(ctx workflow.Context, amendment process.Amendment) (ids [
 	return ids, err
 }
 
-// SettingError returns the wrong setting that made an activity or a pass fail, or nil.
-func SettingError(err error) *process.SettingError {
+// AsSettingError returns the wrong setting that made an activity or a pass fail, or nil.
+func AsSettingError(err error) *process.SettingError {
 	var setting process.SettingError
 	failure, ok := errors.AsType[*temporal.ApplicationError](err)
 	if !ok || failure.Type() != process.SettingErrorType || failure.Details(&setting) != nil {

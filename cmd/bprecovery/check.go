@@ -23,7 +23,6 @@ import (
 	"go.temporal.io/api/enums/v1"
 
 	"github.com/bprecovery/bprecovery/config"
-	"github.com/bprecovery/bprecovery/internal/database"
 	"github.com/bprecovery/bprecovery/process"
 	"github.com/bprecovery/bprecovery/sources/sqlsource"
 	"github.com/bprecovery/bprecovery/worker"
@@ -83,7 +82,7 @@ func (a *app) check(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if err := settings.CheckSource(); err != nil {
+	if err := errors.Join(settings.CheckSource(), settings.CheckLevels()); err != nil {
 		return err
 	}
 	d := &deployment{settings: settings}
@@ -124,15 +123,13 @@ func (a *app) printFindings(findings []finding) error {
 
 // checkTemporal leaves a client in d if a configured server answers. It never starts the embedded one.
 func (a *app) checkTemporal(ctx context.Context, d *deployment) []finding {
-	options, err := temporalOptions(d.settings.TemporalEnv)
+	options, err := temporalOptions(d.settings.TemporalEnv, d.settings.Source)
 	switch {
 	case err != nil:
 	case options.HostPort != "":
 		if err = a.connectTemporal(ctx, d, options, needs{readOnly: true}); err != nil {
 			d.temporal = nil
 		}
-	case d.settings.Source == config.SourceTemporal:
-		err = usage("source=temporal needs TEMPORAL_ADDRESS: set it to the HOST:PORT of the server that holds the workflows")
 	default:
 		return found("Temporal", "TEMPORAL_ADDRESS is not set, so the embedded server is used, with its files in "+d.settings.DataDir, checkEmbedded(d.settings))
 	}
@@ -162,13 +159,11 @@ func (a *app) checkProcesses(ctx context.Context, d *deployment) (findings []fin
 	var db *sql.DB
 	if settings.Source == config.SourceSQL {
 		var err error
-		if db, err = database.Open(settings.SQL.URL.Reveal(), 1); err == nil {
-			defer db.Close()
-			err = reachDatabase(ctx, db)
-		}
+		db, err = openDatabase(ctx, settings)
 		if findings = found("database", "it answers, and lets us in", err); err != nil {
 			return findings
 		}
+		defer db.Close()
 	}
 	if settings.Source == config.SourceTemporal && d.temporal == nil {
 		return []finding{warning("source", "temporal.query was not tried, since that takes Temporal")}

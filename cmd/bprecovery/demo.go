@@ -74,7 +74,7 @@ func (a *app) demo(ctx context.Context, orders int, stay bool) error {
 	// The full build stays away from whatever server the user has configured.
 	options := client.Options{Namespace: client.DefaultNamespace}
 	if slim {
-		if options, err = temporalOptions(envconfig.EnvLookupOS); err != nil {
+		if options, err = temporalOptions(envconfig.EnvLookupOS, config.SourceSQL); err != nil {
 			return err
 		}
 	}

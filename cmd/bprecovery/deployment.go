@@ -34,6 +34,8 @@ type needs struct {
 	readOnly bool
 	// nameSuffices leaves the source alone if the setting name says which workflow is meant.
 	nameSuffices bool
+	// calls says that it calls targets, or shows what would be called.
+	calls bool
 	// lasting waits for servers that are down, and logs each pass.
 	lasting bool
 	metrics client.MetricsHandler
@@ -87,12 +89,12 @@ func (a *app) connect(ctx context.Context, d *deployment, n needs) error {
 	if sourceErr != nil && !byName {
 		return sourceErr
 	}
-	temporal, err := temporalOptions(settings.TemporalEnv)
-	if err != nil {
+	if err := settings.CheckLevels(); err != nil && n.calls {
 		return err
 	}
-	if temporal.HostPort == "" && settings.Source == config.SourceTemporal {
-		return usage("source=temporal needs TEMPORAL_ADDRESS: set it to the HOST:PORT of the server that holds the workflows")
+	temporal, err := temporalOptions(settings.TemporalEnv, settings.Source)
+	if err != nil {
+		return err
 	}
 
 	var db *sql.DB
@@ -147,8 +149,9 @@ func (a *app) checkSource(ctx context.Context, settings *config.Config, db *sql.
 	if err != nil {
 		return err
 	}
+	options.Name, options.Node = "", "" // with no name, the status has to open the source
 	return a.reach(ctx, n, func() error {
-		_, err := options.Source.Open(ctx, process.ReadOnly)
+		_, err := worker.NewClient(nil, options).Status(ctx)
 		return err
 	})
 }
@@ -191,6 +194,19 @@ func (a *app) reach(ctx context.Context, n needs, try func() error) error {
 		case <-time.After(500 * time.Millisecond):
 		}
 	}
+}
+
+// openDatabase is for a command that needs the database alone, once.
+func openDatabase(ctx context.Context, settings *config.Config) (*sql.DB, error) {
+	db, err := database.Open(settings.SQL.URL.Reveal(), 1)
+	if err != nil {
+		return nil, err
+	}
+	if err := reachDatabase(ctx, db); err != nil {
+		_ = db.Close()
+		return nil, err
+	}
+	return db, nil
 }
 
 // reachDatabase returns a usageError where waiting would not help.

@@ -11,7 +11,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/bprecovery/bprecovery/config"
-	"github.com/bprecovery/bprecovery/internal/database"
 	"github.com/bprecovery/bprecovery/sources/sqlsource"
 	"github.com/bprecovery/bprecovery/worker"
 )
@@ -41,14 +40,11 @@ func (a *app) survey(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	db, err := database.Open(settings.SQL.URL.Reveal(), 1)
+	db, err := openDatabase(ctx, settings)
 	if err != nil {
 		return err
 	}
 	defer db.Close()
-	if err := reachDatabase(ctx, db); err != nil {
-		return err
-	}
 	ctx, cancel := context.WithTimeout(ctx, sourcePatience)
 	defer cancel()
 	candidates, err := sqlsource.Survey(ctx, db, worker.TableOptions(settings.SQL))
@@ -56,7 +52,7 @@ func (a *app) survey(ctx context.Context) error {
 		return err
 	}
 	if len(candidates) == 0 {
-		return usage("no table shows an id, a state and a time of last update by their usual names: " +
+		return usage("no table shows an id, a state and a time of last update by the names that are set, or by their usual ones: " +
 			"name them with --set sql.table=... --set sql.idColumn=... --set sql.stateColumn=... --set sql.updatedColumn=...")
 	}
 	if a.json {

@@ -25,7 +25,7 @@ calls and prints the report so far.`,
 		Args: arguments(0, 0),
 		RunE: func(command *cobra.Command, _ []string) error {
 			ctx := command.Context()
-			return a.with(ctx, needs{readOnly: dryRun}, func(d *deployment) error {
+			return a.with(ctx, needs{readOnly: dryRun, calls: true}, func(d *deployment) error {
 				status, err := d.Status(ctx)
 				if err != nil {
 					return err

@@ -53,6 +53,9 @@ func (a *app) printReport(ctx context.Context, d *deployment, r process.Report) 
 		if len(switches) == 0 {
 			a.out.line("  Their next call is not due yet.")
 		}
+		if len(r.StoredTypes) > 0 {
+			a.out.line("  `bprecovery check` says why an endpoint takes no connection.")
+		}
 	}
 	if r.Blocked > 0 {
 		a.out.line("Blocked: each waits for an earlier process with its sequence key. `bprecovery recover --dry-run` names it.")

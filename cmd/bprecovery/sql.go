@@ -7,7 +7,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/bprecovery/bprecovery/config"
-	"github.com/bprecovery/bprecovery/internal/database"
 	"github.com/bprecovery/bprecovery/sources/sqlsource"
 	"github.com/bprecovery/bprecovery/worker"
 )
@@ -37,14 +36,11 @@ func (a *app) schema(ctx context.Context) error {
 	if settings.Source != config.SourceSQL {
 		return usage("source is %s, which keeps nothing in a database: `bprecovery sql schema` is for source=sql", settings.Source)
 	}
-	db, err := database.Open(settings.SQL.URL.Reveal(), 1)
+	db, err := openDatabase(ctx, settings)
 	if err != nil {
 		return err
 	}
 	defer db.Close()
-	if err := reachDatabase(ctx, db); err != nil {
-		return err
-	}
 	tables, indexes, err := sqlsource.New(db, worker.TableOptions(settings.SQL)).Schema(ctx)
 	if err != nil {
 		return err

@@ -14,6 +14,7 @@ import (
 	"go.temporal.io/sdk/contrib/envconfig"
 	"google.golang.org/grpc/codes"
 
+	"github.com/bprecovery/bprecovery/config"
 	"github.com/bprecovery/bprecovery/process"
 )
 
@@ -31,7 +32,7 @@ func (s *localServer) passURL(report process.Report) string {
 }
 
 // temporalOptions reads the TEMPORAL_* variables and profiles. An empty HostPort stands for the embedded server.
-func temporalOptions(env envconfig.EnvLookup) (client.Options, error) {
+func temporalOptions(env envconfig.EnvLookup, source config.Source) (client.Options, error) {
 	options, err := envconfig.LoadClientOptions(envconfig.LoadClientOptionsRequest{EnvLookup: env})
 	if err != nil {
 		return options, usage("the TEMPORAL_* variables or the Temporal profile cannot be used: %w", err)
@@ -44,6 +45,8 @@ func temporalOptions(env envconfig.EnvLookup) (client.Options, error) {
 	case strings.HasPrefix(strings.ToLower(options.HostPort), "http:"), strings.HasPrefix(strings.ToLower(options.HostPort), "https:"), strings.Contains(options.HostPort, "@"):
 		return options, usage("TEMPORAL_ADDRESS is a URL: write HOST:PORT, such as localhost:7233, and set TEMPORAL_TLS=true for TLS")
 	case options.HostPort != "":
+	case source == config.SourceTemporal:
+		return options, usage("source=temporal needs TEMPORAL_ADDRESS: set it to the HOST:PORT of the server that holds the workflows")
 	case slim:
 		return options, errNoEmbedded
 	// These were meant for a real cluster, and a pause sent elsewhere would stop nothing.

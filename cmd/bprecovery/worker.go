@@ -40,7 +40,7 @@ func (a *app) work(ctx context.Context) error {
 	if settings.Node != "" {
 		a.log.Warn("node is ignored: it is for the plugin inside the application; `bprecovery trigger --dead-node` declares a node dead")
 	}
-	n := needs{lasting: true}
+	n := needs{lasting: true, calls: true}
 	var running atomic.Pointer[worker.Plugin]
 	if settings.MetricsAddress != "" {
 		server, err := metrics.Serve(settings.MetricsAddress, a.log, func(ctx context.Context) error {

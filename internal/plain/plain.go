@@ -1,7 +1,9 @@
-// Package plain keeps users' text from being read as anything but text.
+// Package plain makes users' text safe to show.
 package plain
 
 import (
+	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"unicode"
@@ -37,4 +39,13 @@ func Markdown(text string, limit int) string {
 		return "`" + text + "`"
 	}
 	return text
+}
+
+var pathSegment = regexp.MustCompile(`[\w%~=+-]{20,}`)
+
+// PathSecrets returns the parts of a URL's path that look like the secret of a webhook: long, and no words.
+func PathSecrets(path string) []string {
+	return slices.DeleteFunc(pathSegment.FindAllString(path, -1), func(part string) bool {
+		return strings.Trim(part, "abcdefghijklmnopqrstuvwxyz-_") == ""
+	})
 }

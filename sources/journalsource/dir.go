@@ -90,12 +90,17 @@ func (d *Directory) source(fresh bool) (*source, error) {
 	if d.opened == nil {
 		return nil, unusable(errNotOpened)
 	}
-	if fresh && d.opened.log == nil {
-		if err := d.takeSnapshot(); err != nil {
-			return nil, err
-		}
+	var err error
+	switch log := d.opened.log; {
+	case !fresh:
+	case log == nil:
+		err = d.takeSnapshot()
+	case log.Read(func(journal.View) {}) != nil:
+		// After a failed write, as on a full disk, a log works only once it is opened again.
+		_ = log.Close()
+		err = d.hold()
 	}
-	return d.opened, nil
+	return d.opened, err
 }
 
 // Scan implements process.Source.

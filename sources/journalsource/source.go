@@ -70,8 +70,7 @@ func (s *source) extend(page *process.Page, v journal.View, scan process.Scan, c
 		}
 		page.Next = process.Cursor(p.FirstID)
 		e := judge(p, v.Session()).entry(now)
-		failed := e.Current().Phase == process.PhaseFailed
-		if scan.Failed && failed || !scan.Failed && e.Standing == process.Orphan && !e.Parked() {
+		if scan.Failed && e.IsFailedEvent() || !scan.Failed && e.Standing == process.Orphan && !e.Parked() {
 			e.Ahead = s.sequences.ahead(v, p, continuing)
 			page.Entries = append(page.Entries, e)
 		}

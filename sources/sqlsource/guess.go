@@ -49,13 +49,30 @@ func those(columns []column, keep func(column) bool) []column {
 	return slices.DeleteFunc(slices.Clone(columns), func(c column) bool { return !keep(c) })
 }
 
-// guess reports false for a table with no state or no time of last update.
+// fit reports whether the table has the id, state and time that were named. A default may be absent.
+func (o Options) fit(columns []column) bool {
+	named := func(o Options) []string {
+		return []string{o.IDColumn, o.StateColumn, o.UpdatedColumns[0]}
+	}
+	defaults := named(Options{}.withDefaults())
+	for i, name := range named(o) {
+		if name != defaults[i] && pick(columns, name, nil).name == "" {
+			return false
+		}
+	}
+	return true
+}
+
+// guess reports false for a table with no state or no time of last update, or without a column that was named.
 func (s *Source) guess(ctx context.Context, name tableName) (c Candidate, ok bool, err error) {
 	columns, err := s.columnsOf(ctx, name.name)
 	if err != nil {
 		return c, false, err
 	}
 	given := s.options
+	if !given.fit(columns) {
+		return c, false, nil
+	}
 	times := those(columns, func(c column) bool { return c.mayHoldTimes() && !strings.HasPrefix(c.typeName, "BOOL") })
 	t := table{tableName: name, state: s.readable(pick(columns, given.StateColumn, stateNames)), updated: pick(times, given.UpdatedColumns[0], updatedNames)}
 	if t.state.name == "" || t.updated.name == "" {
@@ -83,7 +100,8 @@ func (s *Source) guess(ctx context.Context, name tableName) (c Candidate, ok boo
 		TypeColumn: written(pick(columns, given.TypeColumn, typeNames).bare), StepColumn: written(pick(columns, given.StepColumn, stepNames).bare),
 		DocumentColumn: written(pick(columns, given.DocumentColumn, documentNames).bare), OwnerColumn: written(pick(columns, given.OwnerColumn, ownerNames).bare),
 	}}
-	if deleted := pick(times, "", deletedNames); deleted.name != "" && deleted.kind != integerKind {
+	c.Options.Where = given.Where
+	if deleted := pick(times, "", deletedNames); given.Where == "" && deleted.name != "" && deleted.kind != integerKind {
 		c.Options.Where = deleted.name + " IS NULL"
 	}
 	if processTables.MatchString(strings.ToLower(name.bare)) {

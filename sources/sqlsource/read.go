@@ -16,8 +16,8 @@ type row struct {
 	process.Entry
 	// exists is false for a record whose row has been deleted.
 	exists bool
-	// within says that Options.Where holds, and unfinished that the state is one of ours too.
-	within, unfinished bool
+	// unfinished says that Options.Where holds, and that the state is one of ours.
+	unfinished bool
 	// timed is false where the time of the last update is NULL.
 	timed bool
 	// timeKey is the time of the last update, as a cursor holds it.
@@ -115,9 +115,9 @@ func (s *Source) read(ctx context.Context, db querier, settings process.Settings
 		if err := rows.Scan(into...); err != nil {
 			return err
 		}
-		r := &row{exists: true, within: scope != outsideWhere, unfinished: scope == unfinishedState, timed: moment.Valid, timeKey: key.String}
+		r := &row{exists: true, unfinished: scope == unfinishedState, timed: moment.Valid, timeKey: key.String}
 		r.ID, r.Type, r.SequenceKey, r.Now = id.String, processType.String, sequence.String, time.UnixMilli(now)
-		r.Progress = process.Progress{State: state.String, Step: step.String}
+		r.Progress, r.Outside = process.Progress{State: state.String, Step: step.String}, scope == outsideWhere
 		if r.Type == "" {
 			r.Type = s.table.bare
 		}

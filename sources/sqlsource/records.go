@@ -13,7 +13,7 @@ func (s *Source) scanFailed(ctx context.Context, scan process.Scan) (page proces
 	}
 	rows, next, err := s.pageOfRecords(ctx, scan, func(*query) string { return "bp_phase = 'failed'" })
 	for _, r := range rows {
-		if r.Current().Phase == process.PhaseFailed {
+		if r.IsFailedEvent() {
 			page.Entries = append(page.Entries, r.Entry)
 		}
 	}

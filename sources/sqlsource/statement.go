@@ -40,6 +40,9 @@ func (t *statement) Call(ctx context.Context, call process.Call) error {
 	if !ok {
 		return errors.New("a statement is a target of its own source only")
 	}
+	if t.text == "" {
+		return errors.New("the statement was made after its source was opened: call Statement first")
+	}
 	id, _ := t.source.valueOf(t.source.table.id, call.ID)
 	args := make([]any, t.uses)
 	for i := range args {

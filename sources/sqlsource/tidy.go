@@ -75,7 +75,7 @@ func (s *Source) isSpent(r *row) bool {
 		return true
 	case phase == process.PhaseFailed:
 		return false
-	case r.within && r.Progress.State != "" && slices.Contains([]string{o.RecoveredState, o.FailedState, o.TerminatedState}, r.Progress.State):
+	case !r.Outside && r.Progress.State != "" && slices.Contains([]string{o.RecoveredState, o.FailedState, o.TerminatedState}, r.Progress.State):
 		return true // it rests in a state that we write and never list
 	}
 	return phase != process.PhaseTerminated && age > keepForeign

@@ -100,6 +100,9 @@ func TestMaxAge(t *testing.T) {
 		s.orders(2).exec("UPDATE orders SET updated_at = 1700000000 WHERE id = 1")
 		s.options.MaxAge = 24 * time.Hour
 		s.equal("orphans", s.open().orphans(), "[2]")
+		s.options.MaxAge = s.options.StaleAfter
+		_, err := sqlsource.New(s.pool, s.options).Open(s.Context(), process.ReadOnly)
+		s.wantSetting(err, "sql.maxAge", "sql.staleAfter")
 	})
 }
 
