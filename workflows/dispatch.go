@@ -15,8 +15,8 @@ import (
 const catchUp = 1500 * time.Millisecond
 
 // slowBatch is the time from which batches go through the task queue, where all
-// workers share them. Quicker ones are handed straight to the worker that runs
-// the pass, which saves more than sharing would.
+// workers share them. Once they are known to be quicker, they are handed straight
+// to the worker that runs the pass, which saves more than sharing would.
 const slowBatch = 200 * time.Millisecond
 
 // batch is what one thread takes from the pool.
@@ -96,11 +96,11 @@ func (p *pass) start(ctx workflow.Context, b *batch) {
 		}
 		ctx, b.interrupt = workflow.WithCancel(ctx)
 	}
-	options.DisableEagerExecution = p.slow && !p.input.OneWorker
+	options.DisableEagerExecution = !p.quick && !p.input.OneWorker
 	p.open = append(p.open, b)
 	started := workflow.Now(ctx)
 	p.events.AddFuture(execute(ctx, options, name, argument), func(f workflow.Future) {
-		p.slow = workflow.Now(ctx).Sub(started) > slowBatch
+		p.quick = workflow.Now(ctx).Sub(started) < slowBatch
 		p.finish(ctx, b, f)
 	})
 }

@@ -66,8 +66,8 @@ type pass struct {
 	open []*batch
 	// paced is when maxRate lets the next batch start.
 	paced time.Time
-	// slow says that the last batch to end took longer than slowBatch.
-	slow bool
+	// quick says that the last batch to end took less than slowBatch.
+	quick bool
 	// alarm is when the earliest timer fires.
 	alarm time.Time
 	shown time.Time
