@@ -80,7 +80,7 @@ func shortCommand(argument string) func(*testing.T) figures {
 // 50 ms at once, and the pass enough threads for three of those.
 func sharedBacklog(workers int) func(*testing.T) figures {
 	return func(t *testing.T) figures {
-		table := newOrders(t, testbed.Postgres(t), backlog{processes: sized(900)})
+		table := newOrders(t, testbed.Postgres(t), backlog{processes: sized(3000)})
 		s := newService(table.backlog, 50*time.Millisecond, 0)
 		d := deployment{testbed.Binary(t), testbed.Temporal(t), append(table.settings(),
 			"sql.recoveredState=done", "numberOfThreads=30", fmt.Sprint("maxAutorecoveryCount=", table.processes))}
