@@ -102,7 +102,7 @@ func (s *Source) valuesOf(c column, texts ...string) []any {
 
 // hasID is the condition that finds rows by their ids.
 func (s *Source) hasID(q *query, ids ...string) string {
-	return s.table.id.name + " IN " + list(q, s.valuesOf(s.table.id, ids...))
+	return s.table.id.name + " IN " + s.dialect.ids(q, s.valuesOf(s.table.id, ids...))
 }
 
 func fromHex(digits string) ([]byte, bool) {

@@ -39,6 +39,10 @@ type dialect struct {
 	document func(c column, limit int) string
 	// joinOne joins the one row of a table that an equality on its key finds.
 	joinOne func(table, alias, on string) string
+	// ids binds a list in parentheses, and rows binds what follows an INSERT's columns.
+	// They serve the statements of a commit, whose length differs each time.
+	ids  func(q *query, values []any) string
+	rows func(q *query, rows [][]any) string
 	// upsert follows an INSERT, and updates these columns where the key exists.
 	upsert func(key, columns []string) string
 	// randomID is an expression for 32 random characters.
@@ -101,6 +105,14 @@ func list[T any](q *query, values []T) string {
 		marks[i] = q.bind(value)
 	}
 	return "(" + strings.Join(marks, ",") + ")"
+}
+
+func valueRows(q *query, rows [][]any) string {
+	tuples := make([]string, len(rows))
+	for i, row := range rows {
+		tuples[i] = list(q, row)
+	}
+	return "VALUES " + strings.Join(tuples, ",")
 }
 
 // querier is a database or a transaction.

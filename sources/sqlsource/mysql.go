@@ -37,6 +37,8 @@ var mysql = dialect{
 	instant:  func(q *query, unixSeconds int64) string { return "FROM_UNIXTIME(" + q.bind(unixSeconds) + ")" },
 	document: func(c column, limit int) string { return fmt.Sprintf("LEFT(%s, %d)", c.name, limit) },
 	joinOne:  leftJoin,
+	ids:      list[any],
+	rows:     valueRows,
 	upsert: func(_, columns []string) string {
 		return " ON DUPLICATE KEY UPDATE " + assignments(columns, "VALUES(", ")")
 	},

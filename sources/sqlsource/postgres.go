@@ -49,6 +49,8 @@ var postgres = dialect{
 	joinOne: func(table, alias, on string) string {
 		return fmt.Sprintf(" LEFT JOIN LATERAL (SELECT * FROM %s %s WHERE %s LIMIT 1) %[2]s ON true", table, alias, on)
 	},
+	ids:      paddedList,
+	rows:     unnestedRows,
 	upsert:   onConflict,
 	randomID: "md5(random()::text || clock_timestamp()::text)",
 	indexes: func(q *query, t tableName) string {
@@ -123,6 +125,39 @@ func (s *Source) sizedRecords() string {
 		return fmt.Sprintf("%s /* size %d */", s.side.records, class)
 	}
 	return s.side.records
+}
+
+// paddedList repeats the last value, to a length that is a power of four. Each
+// connection parses and plans each text anew, which costs more than running it.
+func paddedList(q *query, values []any) string {
+	if len(values) == 0 {
+		return list(q, values)
+	}
+	length := 1
+	for length < len(values) {
+		length *= 4
+	}
+	return list(q, slices.Concat(values, slices.Repeat(values[len(values)-1:], length-len(values))))
+}
+
+var arrayEscapes = strings.NewReplacer(`\`, `\\`, `"`, `\"`)
+
+// unnestedRows has one text for any number of rows of strings and integers.
+// Each column is an array literal, which any driver can bind.
+func unnestedRows(q *query, rows [][]any) string {
+	columns, elements := make([]string, len(rows[0])), make([]string, len(rows))
+	for c := range columns {
+		typeName := "bigint"
+		for r, row := range rows {
+			if text, ok := row[c].(string); ok {
+				typeName, elements[r] = "text", `"`+arrayEscapes.Replace(text)+`"`
+			} else {
+				elements[r] = fmt.Sprint(row[c])
+			}
+		}
+		columns[c] = q.bind("{"+strings.Join(elements, ",")+"}") + "::text::" + typeName + "[]"
+	}
+	return "SELECT * FROM unnest(" + strings.Join(columns, ", ") + ")"
 }
 
 func postgresText(expression string) string { return "(" + expression + `::text COLLATE "C")` }

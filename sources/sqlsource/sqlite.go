@@ -38,6 +38,8 @@ var sqlite = dialect{
 		return fmt.Sprintf("CASE length(CAST(%[1]s AS BLOB)) WHEN 0 THEN '' ELSE substr(CAST(%[1]s AS BLOB), 1, %[2]d) END", c.name, limit)
 	},
 	joinOne:  leftJoin,
+	ids:      list[any],
+	rows:     valueRows,
 	upsert:   onConflict,
 	randomID: "lower(hex(randomblob(16)))",
 	// An INTEGER PRIMARY KEY has no index, so the primary key is read from the table.

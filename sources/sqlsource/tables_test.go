@@ -35,7 +35,7 @@ func TestEveryKindOfID(t *testing.T) {
 	const a, b, hexA, hexB = "00000000-0000-4000-8000-00000000000a", "f0000000-0000-4000-8000-000000000001", "0000000000004000800000000000000a", "f0000000000040008000000000000001"
 	onEach(t, func(s *shop) {
 		bytes := s.by("x'%s'", `'\x%s'`, "x'%s'")
-		odd := []string{"", " a", "it's", `b\`, "?", "$1", "größe 😀", "007", "7", "a\nb", "%"}
+		odd := []string{"", " a", "it's", `b\`, "?", "$1", "größe 😀", "007", "7", "a\nb", "%", s.quoted(`"q"`), "NULL", "{a,b}"}
 		var oddLiterals []string
 		for _, id := range odd {
 			oddLiterals = append(oddLiterals, "'"+strings.NewReplacer("'", "''", `\`, s.by(`\`, `\`, `\\`)).Replace(id)+"'")

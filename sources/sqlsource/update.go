@@ -216,7 +216,7 @@ var (
 
 func (s *Source) writeRecords(ctx context.Context, tx *sql.Tx, writes []write) error {
 	q := s.query()
-	tuples := make([]string, len(writes))
+	tuples := make([][]any, len(writes))
 	for i, w := range writes {
 		// The progress and the lease stand in columns only: one may be any bytes, and Renew moves the other.
 		record := w.change.Record
@@ -229,13 +229,14 @@ func (s *Source) writeRecords(ctx context.Context, tx *sql.Tx, writes []write) e
 		if err != nil {
 			return err
 		}
-		tuples[i] = list(q, []any{
+		tuples[i] = []any{
 			s.table.key, w.ID, string(record.Phase), record.Token, record.At.UnixMilli(), until, process.Fold(record.Type),
 			progress.State, progress.Step, w.restore, w.vouched, string(encoded),
-		})
+		}
 	}
-	_, err := tx.ExecContext(ctx, "INSERT INTO "+s.side.records+" ("+strings.Join(slices.Concat(recordKey, recordValues), ", ")+") VALUES "+
-		strings.Join(tuples, ",")+s.dialect.upsert(recordKey, recordValues), q.args...)
+	text := "INSERT INTO " + s.side.records + " (" + strings.Join(slices.Concat(recordKey, recordValues), ", ") + ") " +
+		s.dialect.rows(q, tuples) + s.dialect.upsert(recordKey, recordValues)
+	_, err := tx.ExecContext(ctx, text, q.args...)
 	return err
 }
 

@@ -106,7 +106,7 @@ func wideRows() []row {
 	add("processes/100000-journal", pass{backlog: backlog{processes: 100_000}, source: inJournal})
 	add("documents/100kB", pass{backlog: backlog{processes: 1000, documentBytes: 100_000}})
 	add("types/1000", pass{backlog: backlog{processes: 1000, types: 1000}})
-	add("faults/one-in-ten", pass{backlog: thousand, faultEvery: 10, settings: []string{"retryCount=1", "retryDelay=10ms"}})
+	add("faults/one-in-ten", pass{backlog: thousand, faultEvery: 10, settings: []string{"retryCount=1", "retryDelay=10ms", "storeAfter=0"}})
 	add("sequences/chains-of-4", pass{backlog: backlog{processes: 1000, chains: sized(1000) / 4}})
 	add("sequences/4-chains", pass{backlog: backlog{processes: 1000, chains: 4}})
 
