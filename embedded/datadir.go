@@ -13,8 +13,11 @@ import (
 	"github.com/gofrs/flock"
 )
 
-// filePrefix begins the name of every file of ours in the folder.
-const filePrefix = "temporal-"
+const (
+	// filePrefix begins the name of every file of ours in the folder.
+	filePrefix = "temporal-"
+	ownerLock  = "owner.lock"
+)
 
 // dataDir is the server's folder. Programs agree on who runs the server through
 // three locks in it, which end with their holder however it ends.
@@ -31,7 +34,7 @@ type dataDir struct {
 
 func openDataDir(path string) (*dataDir, error) {
 	if path == "" {
-		return nil, errors.New("dataDir is not set: name a folder for the embedded Temporal server's files")
+		return nil, &OptionError{errors.New("dataDir is not set: name a folder for the embedded Temporal server's files")}
 	}
 	d := &dataDir{path: path}
 	absolute, err := filepath.Abs(path)
@@ -42,8 +45,19 @@ func openDataDir(path string) (*dataDir, error) {
 	if err := d.makePrivate(); err != nil {
 		return nil, d.unusable(err)
 	}
-	d.owner, d.serving, d.guests = flock.New(d.file("owner.lock")), flock.New(d.file("serving.lock")), flock.New(d.file("guests.lock"))
+	d.owner, d.serving, d.guests = flock.New(d.file(ownerLock)), flock.New(d.file("serving.lock")), flock.New(d.file("guests.lock"))
 	return d, nil
+}
+
+// hasOwner creates nothing.
+func hasOwner(path string) (bool, error) {
+	d := &dataDir{path: path}
+	owner := flock.New(d.file(ownerLock), flock.SetFlag(os.O_RDONLY))
+	free, err := owner.TryRLock()
+	if errors.Is(err, fs.ErrNotExist) {
+		return false, nil
+	}
+	return !free, d.unusable(errors.Join(err, owner.Unlock()))
 }
 
 // makePrivate leaves the mode of a folder that holds other things, such as /tmp
@@ -73,7 +87,7 @@ func (d *dataDir) unusable(err error) error {
 	if err == nil {
 		return nil
 	}
-	return fmt.Errorf("dataDir %q cannot be used: %w; choose a folder on a local disk that this user may write to", d.path, err)
+	return &OptionError{fmt.Errorf("dataDir %q cannot be used: %w; choose a folder on a local disk that this user may write to", d.path, err)}
 }
 
 // own makes this program the owner if there is none.

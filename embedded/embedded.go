@@ -32,6 +32,13 @@ type Options struct {
 	Logger *zap.Logger
 }
 
+func (o Options) ports() ports { return ports{Frontend: o.Port, UI: o.UIPort} }
+
+// OptionError says that a port or the folder cannot be used, and what to set instead.
+type OptionError struct{ error }
+
+func (e *OptionError) Unwrap() error { return e.error }
+
 // Server is a Temporal server that this process runs or has joined. It has the
 // namespace "default".
 type Server struct {
@@ -55,7 +62,7 @@ const (
 )
 
 // Start runs the server of options.DataDir, or joins it, and returns once it
-// answers. ctx limits the start only. A port that cannot be had gives a *PortError.
+// answers. ctx limits the start only. A port or folder that cannot be had gives an *OptionError.
 func Start(ctx context.Context, options Options) (*Server, error) {
 	logger := options.Logger
 	if logger == nil {
@@ -65,11 +72,24 @@ func Start(ctx context.Context, options Options) (*Server, error) {
 	if err != nil {
 		return nil, err
 	}
-	server, err := startOrJoin(ctx, dir, ports{Frontend: options.Port, UI: options.UIPort}, logger)
+	server, err := startOrJoin(ctx, dir, options.ports(), logger)
 	if err != nil {
 		return nil, errors.Join(err, dir.close())
 	}
 	return server, nil
+}
+
+// Check returns the *OptionError that Start would, as far as that can be told
+// with nothing created. Where a server runs, Start would join it and need no port.
+func Check(options Options) error {
+	if owned, err := hasOwner(options.DataDir); owned || err != nil {
+		return err
+	}
+	listener, err := options.ports().listenForUI()
+	if err != nil {
+		return err
+	}
+	return listener.Close()
 }
 
 // Stop ends the server if this process runs it, and gives up the folder.

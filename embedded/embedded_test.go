@@ -223,10 +223,14 @@ func TestABusyPortNamesTheWaysOut(t *testing.T) {
 		"embedded.port 70000 cannot be used":                   {DataDir: dir, Port: 70000},
 	} {
 		_, err := embedded.Start(t.Context(), options)
-		if !errors.As(err, new(*embedded.PortError)) || !strings.HasPrefix(err.Error(), want) || !strings.Contains(err.Error(), "TEMPORAL_ADDRESS") {
-			t.Errorf("got %v, want %s", err, want)
+		for _, err := range []error{err, embedded.Check(options)} {
+			if !errors.As(err, new(*embedded.OptionError)) || !strings.HasPrefix(err.Error(), want) || !strings.Contains(err.Error(), "TEMPORAL_ADDRESS") {
+				t.Errorf("got %v, want %s", err, want)
+			}
 		}
 	}
+	start(t, embedded.Options{DataDir: dir})
+	check(t, embedded.Check(embedded.Options{DataDir: dir, Port: port})) // it would join, and need no port
 }
 
 func TestAnUnusableFolderIsNamed(t *testing.T) {

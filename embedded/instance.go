@@ -20,17 +20,7 @@ type instance struct {
 
 // run starts an instance in a folder that this program owns.
 func run(ctx context.Context, dir *dataDir, wanted ports, logger *zap.Logger) (_ *instance, err error) {
-	if wanted.Frontend == wanted.UI && wanted.UI != 0 {
-		return nil, &PortError{Setting: uiPortSetting, Port: wanted.UI, Err: fmt.Errorf("%s is the same", portSetting)}
-	}
-	// The server opens its own port, so this only finds out early, before any
-	// work is done, whether it can.
-	trial, err := listen(portSetting, wanted.Frontend)
-	if err != nil {
-		return nil, err
-	}
-	_ = trial.Close()
-	uiListener, err := listen(uiPortSetting, wanted.UI)
+	uiListener, err := wanted.listenForUI()
 	if err != nil {
 		return nil, err
 	}

@@ -21,32 +21,35 @@ type ports struct {
 	UI       int `json:"uiPort"`
 }
 
-// PortError says that the server cannot listen on a port, most often because
-// another program does.
-type PortError struct {
-	// Setting is "embedded.port" or "embedded.uiPort".
-	Setting string
-	Port    int
-	Err     error
-}
-
-func (e *PortError) Error() string {
+func portError(setting string, port int, err error) error {
 	problem := "is in use by another program"
-	if !errors.Is(e.Err, syscall.EADDRINUSE) {
-		problem = fmt.Sprintf("cannot be used (%v)", e.Err)
+	if !errors.Is(err, syscall.EADDRINUSE) {
+		problem = fmt.Sprintf("cannot be used (%v)", err)
 	}
-	return fmt.Sprintf("%s %d %s: set %[1]s to another port (0 takes a free one), or set TEMPORAL_ADDRESS to use a Temporal server that is already running",
-		e.Setting, e.Port, problem)
+	return &OptionError{fmt.Errorf("%s %d %s: set %[1]s to another port (0 takes a free one), or set TEMPORAL_ADDRESS to use a Temporal server that is already running",
+		setting, port, problem)}
 }
 
-func (e *PortError) Unwrap() error { return e.Err }
+// listenForUI also tries the frontend's port. The server opens that one itself,
+// so this only finds out early, before any work is done, whether it can.
+func (p ports) listenForUI() (net.Listener, error) {
+	if p.Frontend == p.UI && p.UI != 0 {
+		return nil, portError(uiPortSetting, p.UI, fmt.Errorf("%s is the same", portSetting))
+	}
+	trial, err := listen(portSetting, p.Frontend)
+	if err != nil {
+		return nil, err
+	}
+	_ = trial.Close()
+	return listen(uiPortSetting, p.UI)
+}
 
 func loopback(port int) string { return net.JoinHostPort(loopbackIP, strconv.Itoa(port)) }
 
 func listen(setting string, port int) (net.Listener, error) {
 	listener, err := net.Listen("tcp", loopback(port))
 	if err != nil {
-		return nil, &PortError{Setting: setting, Port: port, Err: err}
+		return nil, portError(setting, port, err)
 	}
 	return listener, nil
 }

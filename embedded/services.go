@@ -60,7 +60,7 @@ func startServices(ctx context.Context, persistence config.Persistence, port int
 		endCalls()
 		// Another program took the port after it was tried.
 		if e, ok := errors.AsType[*net.OpError](err); ok && e.Addr != nil && e.Addr.String() == loopback(port) {
-			return nil, &PortError{Setting: portSetting, Port: port, Err: e}
+			return nil, portError(portSetting, port, e)
 		}
 		return nil, fmt.Errorf("setting up the embedded Temporal server: %w", err)
 	}

@@ -81,7 +81,7 @@ func TestAPortTakenAtTheLastMomentIsAnError(t *testing.T) {
 		t.Fatal(err)
 	}
 	defer busy.Close()
-	if _, err := startServices(t.Context(), persistence, portOf(busy), zap.NewNop()); !errors.As(err, new(*PortError)) {
+	if _, err := startServices(t.Context(), persistence, portOf(busy), zap.NewNop()); !errors.As(err, new(*OptionError)) {
 		t.Errorf("got %v", err)
 	}
 }

@@ -77,7 +77,11 @@ func TestCheckStartsNoEmbeddedServer(t *testing.T) {
 	p := newProject(t, testbed.SQLite(t)).embedded()
 	wantText(t, p.want(0, "check").stdout, "embedded server")
 	busy := p.service.URL[len("http://127.0.0.1:"):]
-	wantText(t, p.want(2, "check", "--set", "embedded.port="+busy).stdout, "embedded.port is "+busy)
+	wantText(t, p.want(2, "check", "--set", "embedded.port="+busy).stdout, "embedded.port "+busy+" is in use")
+	file := filepath.Join(p.dir, "file")
+	must(t, os.WriteFile(file, nil, 0o600))
+	wantText(t, p.want(2, "check", "--set", "dataDir="+file).stdout, "dataDir", "cannot be used")
+	wantText(t, p.want(2, "recover", "--set", "dataDir="+file).stderr, "dataDir", "cannot be used")
 	_, err := os.Stat(p.dataDir())
 	wantEqual(t, "there is no dataDir", os.IsNotExist(err), true)
 }

@@ -1,6 +1,7 @@
 package tests
 
 import (
+	"fmt"
 	"strconv"
 	"testing"
 
@@ -115,6 +116,8 @@ func TestTemporalResubmitGoesOnAndFollowsTheLevel(t *testing.T) {
 	partly := shop.want(1, "failed", "resubmit", "--all")
 	wantText(t, partly.stdout, "Resubmitted 1 failed event.")
 	wantText(t, partly.stderr, parent, "was not resubmitted", "--restart")
+	refused := decoded[map[string][]string](shop.want(1, "failed", "resubmit", "--json", parent))
+	wantEqual(t, "the result when all are refused", fmt.Sprint(refused), "map[ids:[] unknown:[]]")
 	shop.await("Completed", 2)
 	shop.wantCompletions(8, 1)
 }

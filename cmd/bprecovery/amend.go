@@ -104,7 +104,7 @@ func (a *app) amend(command *cobra.Command, chosen selection, ids []string, verb
 			}
 		}
 		done, next, err := change(d, selected)
-		if err != nil && len(done) == 0 {
+		if err != nil && len(done) == 0 && !a.json {
 			return err
 		}
 		if err == nil {

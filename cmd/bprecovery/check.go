@@ -7,14 +7,11 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
-	"io/fs"
 	"maps"
 	"net"
 	"net/http"
 	"net/url"
-	"os"
 	"slices"
-	"strconv"
 	"strings"
 	"sync"
 	"time"
@@ -131,27 +128,9 @@ func (a *app) checkTemporal(ctx context.Context, d *deployment) []finding {
 			d.temporal = nil
 		}
 	default:
-		return found("Temporal", "TEMPORAL_ADDRESS is not set, so the embedded server is used, with its files in "+d.settings.DataDir, checkEmbedded(d.settings))
+		return found("Temporal", "TEMPORAL_ADDRESS is not set, so the embedded server is used, with its files in "+d.settings.DataDir, checkEmbedded(d.settings.DataDir, d.settings.Embedded))
 	}
 	return found("Temporal", options.HostPort+" answers, and has the namespace "+options.Namespace, err)
-}
-
-// checkEmbedded tries the ports only where there is no dataDir, whose own server may be holding them.
-func checkEmbedded(settings *config.Config) error {
-	switch info, err := os.Stat(settings.DataDir); {
-	case err == nil && info.IsDir():
-		return nil
-	case !errors.Is(err, fs.ErrNotExist):
-		return usage("dataDir is %s, which cannot be used as a folder: choose another", settings.DataDir)
-	}
-	free := func(key string, port int) error {
-		listener, err := net.Listen("tcp", net.JoinHostPort("127.0.0.1", strconv.Itoa(port)))
-		if err != nil {
-			return usage("%s is %d, which is not free: set it to another port or to 0, or set TEMPORAL_ADDRESS to use a server that is running", key, port)
-		}
-		return listener.Close()
-	}
-	return errors.Join(free("embedded.port", settings.Embedded.Port), free("embedded.uiPort", settings.Embedded.UIPort))
 }
 
 func (a *app) checkProcesses(ctx context.Context, d *deployment) (findings []finding) {

@@ -15,3 +15,5 @@ const slim = true
 func startEmbedded(context.Context, string, config.Embedded, *zap.Logger) (*localServer, error) {
 	return nil, errNoEmbedded
 }
+
+func checkEmbedded(string, config.Embedded) error { return errNoEmbedded }
