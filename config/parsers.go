@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"net"
-	"net/url"
 	"regexp"
 	"slices"
 	"strconv"
@@ -13,6 +12,8 @@ import (
 	"unicode"
 
 	"github.com/dustin/go-humanize"
+
+	"github.com/bprecovery/bprecovery/internal/httpsyntax"
 )
 
 // parser reads a value with no space around it. Its error is the way out, and
@@ -179,19 +180,15 @@ func states(text string) ([]string, error) {
 func endpoints(text string) (URLs, error) {
 	items, err := list(text)
 	for i, item := range items {
-		u, err := url.Parse(item)
-		if err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Hostname() == "" || strings.ContainsAny(item, " #") {
-			return nil, fmt.Errorf("write endpoint %d as http://HOST/PATH or https://HOST/PATH, with commas between endpoints; inside one, write a comma as %%2C, a space as %%20 and # as %%23", i+1)
+		if _, err := httpsyntax.Endpoint(i+1, item); err != nil {
+			return nil, fmt.Errorf("%w; commas go between endpoints", err)
 		}
 	}
 	return items, err
 }
 
 func token(text string) (Secret, error) {
-	if strings.ContainsFunc(text, func(r rune) bool { return r <= ' ' || r > '~' || r == '"' }) {
-		return "", errors.New(`give the token alone, in ASCII, with no spaces, quotes or "Bearer" before it`)
-	}
-	return Secret(text), nil
+	return Secret(text), httpsyntax.Token(text)
 }
 
 var databaseScheme = regexp.MustCompile(`^((?i:postgres://|postgresql://|mysql://|mariadb://|sqlite:))(.+)$`)

@@ -11,6 +11,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/bprecovery/bprecovery/internal/httpsyntax"
 	"github.com/bprecovery/bprecovery/process"
 )
 
@@ -45,8 +46,8 @@ func NewHTTP(options HTTPOptions) (*HTTP, error) {
 	if len(options.Endpoints) == 0 {
 		return nil, &process.SettingError{Key: "endpoints", Problem: "is empty: give at least one URL"}
 	}
-	if strings.ContainsFunc(options.Token, func(r rune) bool { return r <= ' ' || r > '~' }) {
-		return nil, &process.SettingError{Key: "token", Problem: `cannot go into a header: give the token alone, in ASCII, with no spaces or "Bearer" before it`}
+	if err := httpsyntax.Token(options.Token); err != nil {
+		return nil, &process.SettingError{Key: "token", Problem: "cannot go into a header: " + err.Error()}
 	}
 	h := &HTTP{transport: newTransport(options.TLS)}
 	for i, text := range options.Endpoints {
@@ -60,10 +61,9 @@ func NewHTTP(options HTTPOptions) (*HTTP, error) {
 }
 
 func newEndpoint(number int, text, token string) (endpoint, error) {
-	u, err := url.Parse(strings.TrimSpace(text))
-	if err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Hostname() == "" || u.Fragment != "" || strings.Contains(u.RawQuery, " ") {
-		return endpoint{}, &process.SettingError{Key: "endpoints", Problem: fmt.Sprintf(
-			"has a URL (number %d) that cannot be used: write it as http://HOST/PATH or https://HOST/PATH, with spaces, # and a password's punctuation percent-encoded", number)}
+	u, err := httpsyntax.Endpoint(number, strings.TrimSpace(text))
+	if err != nil {
+		return endpoint{}, &process.SettingError{Key: "endpoints", Problem: "has a URL that cannot be used: " + err.Error()}
 	}
 	e := endpoint{name: fmt.Sprintf("endpoint %d (%s)", number, u.Host), url: u}
 	credential := token
