@@ -112,7 +112,8 @@ func TestAPasswordMayHoldAnyCharacter(t *testing.T) {
 		if db.Name == "postgres" {
 			exec(t, db.DB, "CREATE USER "+user+" PASSWORD '"+password+"'")
 		} else {
-			exec(t, db.DB, "GRANT SELECT ON *.* TO "+user+" IDENTIFIED BY '"+password+"'")
+			exec(t, db.DB, "CREATE USER "+user+" IDENTIFIED BY '"+password+"'")
+			exec(t, db.DB, "GRANT SELECT ON *.* TO "+user)
 		}
 		inLogin := edited(t, db, func(u *url.URL) { u.User = url.UserPassword(user, password) })
 		inQuery := edited(t, db, func(u *url.URL) {
@@ -200,7 +201,7 @@ func TestMySQLPreparesNothingAndKeepsTheTimeZone(t *testing.T) {
 	if got := value[string](t, db, "SELECT ?", text); got != text {
 		t.Errorf("got %q", got)
 	}
-	if n := value[int](t, db, "SELECT variable_value FROM information_schema.session_status WHERE variable_name = ?", "COM_STMT_PREPARE"); n != 0 {
+	if n := testbed.SessionCount(t, db, "^Com_stmt_prepare$"); n != 0 {
 		t.Errorf("%d statements were prepared", n)
 	}
 	if !value[bool](t, db, "SELECT @@session.time_zone = @@global.time_zone") {

@@ -130,9 +130,9 @@ func TestMySQLTLS(t *testing.T) {
 		"ssl-mode=VERIFY_CA&ssl-ca=" + trusted.CA:       true,
 		"sslmode=verify-full&sslrootcert=" + trusted.CA: true,
 	} {
-		const encrypted = "SELECT variable_value <> '' FROM information_schema.session_status WHERE variable_name = 'SSL_CIPHER'"
-		if got := value[bool](t, open(t, with(query)), encrypted); got != want {
-			t.Errorf("%q: encrypted is %t", query, got)
+		var name, cipher string
+		if err := open(t, with(query)).QueryRow("SHOW STATUS LIKE 'Ssl_cipher'").Scan(&name, &cipher); err != nil || (cipher != "") != want {
+			t.Errorf("%q: the cipher is %q: %v", query, cipher, err)
 		}
 	}
 	wantRefused(t, with("tls=true"))
@@ -140,7 +140,7 @@ func TestMySQLTLS(t *testing.T) {
 		wantRefused(t, with("ssl-mode="+mode+"&ssl-ca="+other.CA))
 	}
 
-	exec(t, db.DB, "CREATE OR REPLACE USER "+testbed.ClientName+" REQUIRE X509")
+	exec(t, db.DB, "CREATE USER IF NOT EXISTS "+testbed.ClientName+" REQUIRE X509")
 	exec(t, db.DB, "GRANT SELECT ON *.* TO "+testbed.ClientName)
 	as := func(query string) string {
 		return edited(t, db, func(u *url.URL) { u.User, u.RawQuery = url.User(testbed.ClientName), "ssl-ca="+trusted.CA+query })

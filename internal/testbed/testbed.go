@@ -1,5 +1,5 @@
 // Package testbed gives tests real servers on loopback: Temporal, PostgreSQL,
-// MariaDB and PgBouncer. It does not link the Temporal server, so a test binary
+// MariaDB or MySQL, and PgBouncer. It does not link the Temporal server, so a test binary
 // links quickly. A package that uses it has
 //
 //	func TestMain(m *testing.M) { os.Exit(testbed.Main(m)) }

@@ -58,18 +58,34 @@ func (s *shop) park(id int) {
 func (s *shop) rowsRead(do func()) int {
 	s.Helper()
 	count := func() (n int) {
-		if s.db.Name == "postgres" {
-			_, err := s.pool.Exec("SELECT pg_stat_force_next_flush()")
-			s.must(err)
+		if s.db.Name == "mysql" {
+			return testbed.SessionCount(s, s.pool, "^Handler_(read|icp_attempts)")
 		}
-		s.must(s.pool.QueryRow(s.by("",
-			"SELECT (SELECT SUM(seq_tup_read) FROM pg_stat_user_tables) + (SELECT SUM(idx_tup_read) FROM pg_stat_user_indexes)",
-			"SELECT CAST(SUM(variable_value) AS SIGNED) FROM information_schema.session_status WHERE variable_name LIKE 'HANDLER_READ%' OR variable_name = 'HANDLER_ICP_ATTEMPTS'")).Scan(&n))
+		_, err := s.pool.Exec("SELECT pg_stat_force_next_flush()")
+		s.must(err)
+		s.must(s.pool.QueryRow("SELECT (SELECT SUM(seq_tup_read) FROM pg_stat_user_tables) + (SELECT SUM(idx_tup_read) FROM pg_stat_user_indexes)").Scan(&n))
 		return n
 	}
 	before := count()
 	do()
 	return count() - before
+}
+
+func TestAPageAmongZeroDatesReadsNoEarlierRows(t *testing.T) {
+	t.Parallel()
+	const n = 20_000
+	s := newShop(t, testbed.MySQL(t))
+	s.pool.SetMaxOpenConns(1)
+	s.backlog(n, "1700000000", "")
+	s.exec("UPDATE IGNORE orders SET updated_at = '0000-00-00'")
+	s.analyze()
+	scan := process.Scan{After: s.cursorAt(n / 2), Limit: 21}
+	if read := s.rowsRead(func() {
+		page, err := s.Scan(s.Context(), scan)
+		s.equal("entries", []any{len(page.Entries), err}, []any{21, nil})
+	}); read > 1000 {
+		t.Errorf("the page reads %d rows", read)
+	}
 }
 
 func TestWorkDoesNotGrowWithTheBacklog(t *testing.T) {

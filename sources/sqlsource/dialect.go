@@ -29,10 +29,10 @@ type dialect struct {
 	text func(expression string) string
 	// uuid writes 16 bytes as a UUID, and any others in hexadecimal.
 	uuid func(expression string) string
-	// timeText gives a time as text for parseMoment, and as text for keyValue.
+	// timeText gives a time as text for parseMoment, and as text for bindTime.
 	timeText func(c column) (moment, key string)
-	// keyValue turns the latter back into a value to compare the column with.
-	keyValue func(text string) any
+	// bindTime turns the latter back into a value to compare the column with.
+	bindTime func(q *query, c column, key string) string
 	// instant is an expression for a moment, to compare a zoned column with.
 	instant func(q *query, unixSeconds int64) string
 	// document selects at most limit bytes or characters of a column.
@@ -161,5 +161,3 @@ func assignments(columns []string, before, after string) string {
 	}
 	return strings.Join(parts, ", ")
 }
-
-func asText(text string) any { return text }

@@ -45,6 +45,11 @@ func (s *shop) by(sqlite, postgres, mysql string) string {
 	return map[string]string{"sqlite": sqlite, "postgres": postgres, "mysql": mysql}[s.db.Name]
 }
 
+// onMySQLItself tells MySQL from MariaDB.
+func (s *shop) onMySQLItself() bool {
+	return s.db.Name == "mysql" && !strings.Contains(s.value("SELECT version()"), "MariaDB")
+}
+
 // quoted gives names in double quotes the dialect's own.
 func (s *shop) quoted(text string) string {
 	return s.by(text, text, strings.ReplaceAll(text, `"`, "`"))
@@ -93,7 +98,7 @@ func (s *shop) orders(n int) *shop {
 // numbers is a table whose column n counts from 1.
 func (s *shop) numbers(n int) string {
 	return fmt.Sprintf(s.by("(WITH RECURSIVE c(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM c WHERE n < %d) SELECT n FROM c) c",
-		"generate_series(1, %d) n", "(SELECT seq AS n FROM seq_1_to_%d) c"), n)
+		"generate_series(1, %d) n", "JSON_TABLE(CONCAT('[0', REPEAT(',0', %d - 1), ']'), '$[*]' COLUMNS (n FOR ORDINALITY)) c"), n)
 }
 
 func (s *shop) open() *shop {

@@ -11,7 +11,7 @@ import (
 	"time"
 )
 
-// mysql serves MySQL 8 and MariaDB from 10.6.
+// mysql serves MySQL from 8 and MariaDB from 10.6.
 var mysql = dialect{
 	quoteMark:    "`",
 	backslashes:  true,
@@ -33,7 +33,7 @@ var mysql = dialect{
 		}
 		return mysqlText(c.name), mysqlText(c.name)
 	},
-	keyValue: asText,
+	bindTime: mysqlTime,
 	instant:  func(q *query, unixSeconds int64) string { return "FROM_UNIXTIME(" + q.bind(unixSeconds) + ")" },
 	document: func(c column, limit int) string { return fmt.Sprintf("LEFT(%s, %d)", c.name, limit) },
 	joinOne:  leftJoin,
@@ -112,6 +112,17 @@ func (d *dialect) limited(ctx context.Context, statement string) string {
 		return statement
 	}
 	return fmt.Sprintf("/*M! SET STATEMENT max_statement_time = %.3f FOR */ %s", max(time.Until(deadline), time.Millisecond).Seconds(), statement)
+}
+
+var notDigits = strings.NewReplacer("-", "", " ", "", ":", "")
+
+// mysqlTime binds a time that the column holds. MySQL stores dates such as
+// 0000-00-00 and 2020-02-30 that it refuses in a comparison, unless they come as numbers.
+func mysqlTime(q *query, c column, text string) string {
+	if _, err := time.Parse(time.DateTime, text); err != nil && (c.kind == zonedKind || c.kind == zonelessKind) {
+		return "CAST(" + q.bind(notDigits.Replace(text)) + " AS DECIMAL(20, 6))"
+	}
+	return q.bind(text)
 }
 
 func mysqlText(expression string) string {

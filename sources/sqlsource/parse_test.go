@@ -90,7 +90,7 @@ func FuzzCursor(f *testing.F) {
 		if got := positionOf(want.cursor()); got != want {
 			t.Fatalf("%+v comes back as %+v", want, got)
 		}
-		if got := sqlite.keyValue("'" + strings.ReplaceAll(time, "'", "''") + "'"); got != time {
+		if got := sqliteUnquote("'" + strings.ReplaceAll(time, "'", "''") + "'"); got != time {
 			t.Fatalf("SQLite's quote of %q comes back as %q", time, got)
 		}
 	})

@@ -31,7 +31,7 @@ var postgres = dialect{
 		}
 		return postgresText(c.name), postgresText(c.name)
 	},
-	keyValue: asText,
+	bindTime: func(q *query, _ column, key string) string { return q.bind(key) },
 	instant: func(q *query, unixSeconds int64) string {
 		return q.bind(time.Unix(unixSeconds, 0).UTC().Format(time.RFC3339))
 	},

@@ -100,7 +100,7 @@ func (s *Source) selectPage(q *query, w window) string {
 		return t.id.name + " > " + q.bind(value)
 	}
 	atTime := func(comparison string) string {
-		return t.updated.name + comparison + q.bind(s.dialect.keyValue(from.time))
+		return t.updated.name + comparison + s.dialect.bindTime(q, t.updated, from.time)
 	}
 	stale := func() string {
 		if w.early {

@@ -92,7 +92,11 @@ func TestOneScriptInTwoDatabasesMakesTwoSources(t *testing.T) {
 
 func TestReadOnlyWritesNothing(t *testing.T) {
 	onEach(t, func(s *shop) {
-		s.orders(2).connect(s.db.URL + s.by("?mode=ro", "&default_transaction_read_only=on", "&tx_read_only=1"))
+		readOnly := s.by("?mode=ro", "&default_transaction_read_only=on", "&tx_read_only=1")
+		if s.onMySQLItself() {
+			readOnly = "&transaction_read_only=1"
+		}
+		s.orders(2).connect(s.db.URL + readOnly)
 		writer := newShop(s, s.db)
 		for _, want := range []string{"[1 2]", "[2]"} {
 			s.Source = sqlsource.New(s.pool, s.options)

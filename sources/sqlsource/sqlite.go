@@ -20,19 +20,7 @@ var sqlite = dialect{
 	},
 	// Any column may hold any type, and quote tells which.
 	timeText: func(c column) (string, string) { return sqliteText(c.name), "quote(" + c.name + ")" },
-	keyValue: func(quoted string) any {
-		if n, err := strconv.ParseInt(quoted, 10, 64); err == nil {
-			return n
-		}
-		if f, err := strconv.ParseFloat(quoted, 64); err == nil {
-			return f
-		}
-		if digits, blob := strings.CutPrefix(quoted, "X'"); blob {
-			bytes, _ := fromHex(strings.TrimSuffix(digits, "'"))
-			return bytes
-		}
-		return strings.ReplaceAll(strings.TrimSuffix(strings.TrimPrefix(quoted, "'"), "'"), "''", "'")
-	},
+	bindTime: func(q *query, _ column, key string) string { return q.bind(sqliteUnquote(key)) },
 	document: func(c column, limit int) string {
 		// The text is for drivers that give an empty blob as NULL.
 		return fmt.Sprintf("CASE length(CAST(%[1]s AS BLOB)) WHEN 0 THEN '' ELSE substr(CAST(%[1]s AS BLOB), 1, %[2]d) END", c.name, limit)
@@ -87,3 +75,17 @@ var sqlite = dialect{
 }
 
 func sqliteText(expression string) string { return "CAST(" + expression + " AS TEXT)" }
+
+func sqliteUnquote(quoted string) any {
+	if n, err := strconv.ParseInt(quoted, 10, 64); err == nil {
+		return n
+	}
+	if f, err := strconv.ParseFloat(quoted, 64); err == nil {
+		return f
+	}
+	if digits, blob := strings.CutPrefix(quoted, "X'"); blob {
+		bytes, _ := fromHex(strings.TrimSuffix(digits, "'"))
+		return bytes
+	}
+	return strings.ReplaceAll(strings.TrimSuffix(strings.TrimPrefix(quoted, "'"), "'"), "''", "'")
+}

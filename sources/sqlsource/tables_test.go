@@ -54,7 +54,7 @@ func TestEveryKindOfID(t *testing.T) {
 			{"char(32)", []string{"'" + hexA + "'", "'" + hexB + "'"}, []string{hexA, hexB}},
 			{s.by("blob", "bytea", "binary(16)"), []string{fmt.Sprintf(bytes, hexA), fmt.Sprintf(bytes, hexB)}, []string{a, b}},
 		} {
-			if c.column == "" {
+			if c.column == "" || c.column == "uuid" && s.onMySQLItself() {
 				continue
 			}
 			s.options.Table, s.options.FailedState, s.options.RecoveredState = fmt.Sprint("ids", i), "failed", "done"
@@ -85,7 +85,7 @@ func TestEveryKindOfState(t *testing.T) {
 			{s.by("", "", "varbinary(9)"), "'open'", "open", "done", "failed"},
 			{s.by("", "", "varchar(9) CHARACTER SET latin1"), "'geöffnet'", "geöffnet", "schön", "übel"},
 		} {
-			if c.column == "" {
+			if c.column == "" || c.column == "uuid" && s.onMySQLItself() {
 				continue
 			}
 			o := &s.options

@@ -73,13 +73,33 @@ func TestTimesThatAreNone(t *testing.T) {
 		s.options.Table, s.options.TimeZone = "dates", time.UTC
 		for _, column := range []string{s.by("text", "timestamp", "datetime"), s.by("datetime", "timestamptz", "timestamp")} {
 			s.exec("CREATE TABLE dates (id int PRIMARY KEY, status varchar(9), updated_at %s NOT NULL)", column)
-			s.exec("INSERT INTO dates VALUES (1, 'open', '%s'), (2, 'open', '%[1]s'), (3, 'open', '%s'), (4, 'open', '2020-01-01 00:00:00')",
-				s.by("0001-01-01 00:00:00+00:00", "-infinity", "0000-00-00 00:00:00"), s.by("9999-12-31 23:59:59", "infinity", "2038-01-01"))
+			s.exec("INSERT %s INTO dates VALUES (1, 'open', '%s'), (2, 'open', '%[2]s'), (3, 'open', '%s'), (4, 'open', '2020-01-01 00:00:00')",
+				s.by("", "", "IGNORE"), s.by("0001-01-01 00:00:00+00:00", "-infinity", "0000-00-00 00:00:00"), s.by("9999-12-31 23:59:59", "infinity", "2038-01-01"))
 			s.equal(column, judged(), "map[1:skipped 2:skipped 4:orphan]")
 			s.equal("the end of time", s.read("3").Standing, process.Live)
 			s.exec("DROP TABLE dates")
 		}
 	})
+}
+
+// A table from before strict mode holds dates that MySQL now refuses as values.
+func TestAPageMayEndOnADateThatIsNone(t *testing.T) {
+	t.Parallel()
+	s := newShop(t, testbed.MySQL(t))
+	s.options.TimeZone = time.UTC
+	s.exec("CREATE TABLE orders (id int PRIMARY KEY, status varchar(9), updated_at datetime(6) NOT NULL, KEY (status, updated_at, id))")
+	var want []string
+	for i, at := range []string{"0000-00-00", "0000-00-00", "2020-00-00", "2020-01-31", "2020-02-00 10:00:00.000001", "2020-02-00 10:00:00.000001",
+		"2020-02-00 10:00:00.000002", "2020-02-01", "2020-02-30", "2020-02-30", "2020-03-01"} {
+		s.exec("/*M! SET STATEMENT sql_mode = 'ALLOW_INVALID_DATES' FOR */ INSERT /*+ SET_VAR(sql_mode = 'ALLOW_INVALID_DATES') */ INTO orders VALUES (%d, 'open', '%s')", i, at)
+		want = append(want, fmt.Sprint(i))
+	}
+	var listed []string
+	for _, e := range s.open().scan(process.Scan{Limit: 1}) {
+		listed = append(listed, e.ID)
+	}
+	s.equal("listed", listed, want)
+	s.equal("orphans", s.orphans(), "[3 7 10]")
 }
 
 func TestSomeUnreadableTimesAreNoWrongSetting(t *testing.T) {

@@ -145,6 +145,10 @@ func TestAStatementThatTimesOutIsAFaultAndFreesItsRow(t *testing.T) {
 		_, err = tx.Exec("DELETE FROM gate")
 		s.must(err)
 		s.equal("verdict", verdict(s.call(s.Context(), target, "1", 100*time.Millisecond)), "fault")
+		if s.onMySQLItself() { // it has no time-out for a statement that writes
+			s.equal("while the statement runs on", s.read("1").Standing, process.Locked)
+			s.must(tx.Rollback())
+		}
 		s.await("the row is free", func() bool { return s.read("1").Standing == process.Orphan })
 	})
 }
