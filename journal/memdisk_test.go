@@ -8,6 +8,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"slices"
+	"sync"
 )
 
 // memDisk is a file system that knows what has been synced. One goroutine uses it at a time.
@@ -15,6 +16,8 @@ type memDisk struct {
 	names, durableNames map[string]*memFile
 	// before, if set, runs ahead of each write, truncation, rename and sync, and may fail it.
 	before func() error
+	// mu lets a crash fall while the log makes a syncpoint in the background.
+	mu sync.Mutex
 }
 
 type memFile struct {
@@ -86,6 +89,8 @@ func (f *memFile) Size() (int64, error) { return int64(len(f.cached)), nil }
 func (f *memFile) Close() error         { return nil }
 
 func (f *memFile) record(c change) {
+	f.disk.mu.Lock()
+	defer f.disk.mu.Unlock()
 	f.cached, f.unsynced = c.applyTo(f.cached), append(f.unsynced, c)
 }
 
@@ -112,6 +117,8 @@ func (f *memFile) Truncate(size int64) error {
 // Sync fails as Linux does: the data stays readable, and no later sync writes it.
 func (f *memFile) Sync() error {
 	err := f.disk.step()
+	f.disk.mu.Lock()
+	defer f.disk.mu.Unlock()
 	if err == nil {
 		for _, c := range f.unsynced {
 			f.durable = c.applyTo(f.durable)
@@ -135,6 +142,8 @@ var fates = []fate{dropped, kept, torn, torn, reordered, reordered}
 
 // crash returns the disk as it might be found after a loss of power now.
 func (d *memDisk) crash(f fate, random *rand.Rand) *memDisk {
+	d.mu.Lock()
+	defer d.mu.Unlock()
 	after := newMemDisk()
 	names := d.durableNames
 	if f == kept || f != dropped && random.IntN(2) == 0 {
