@@ -145,13 +145,14 @@ func (r recovery) report(ctx context.Context, passID string) (report process.Rep
 	}
 }
 
-// watch calls see a few times a second, until the returned function is called.
+// watch calls see each second, until the returned function is called. Under a
+// low rate limit more would starve the pass, whose polls Temporal serves last.
 func watch(ctx context.Context, see func(context.Context)) (stop func()) {
 	ctx, cancel := context.WithCancel(ctx)
 	stopped := make(chan struct{})
 	go func() {
 		defer close(stopped)
-		for wait.For(ctx, 500*time.Millisecond) {
+		for wait.For(ctx, time.Second) {
 			see(ctx)
 		}
 	}()
