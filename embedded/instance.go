@@ -6,8 +6,9 @@ import (
 	"fmt"
 	"net/http"
 
-	"go.temporal.io/server/common/testing/freeport"
 	"go.uber.org/zap"
+
+	"github.com/bprecovery/bprecovery/internal/freeport"
 )
 
 // instance is the server and its Web UI, running in this process.
@@ -31,7 +32,9 @@ func run(ctx context.Context, dir *dataDir, wanted ports, logger *zap.Logger) (_
 	}()
 	i := &instance{dir: dir, ports: ports{Frontend: wanted.Frontend, UI: portOf(uiListener)}}
 	if i.ports.Frontend == 0 {
-		i.ports.Frontend = freeport.MustGetFreePort()
+		if i.ports.Frontend, err = freeport.Find(); err != nil {
+			return nil, portError(portSetting, 0, err)
+		}
 	}
 
 	persistence, err := prepareStorage(ctx, dir)

@@ -44,10 +44,8 @@ func replayFile(f found, name string, report func(read, total int64)) (replay, e
 	h := f.header
 	live := int(min(h.Live, uint64(f.size/smallestPut)))
 	r := replay{
-		Summary: Summary{
-			LogID: hex.EncodeToString(h.LogID[:]), File: name, Generation: h.Generation,
-			SyncpointAt: time.Unix(0, h.Time), SyncpointProcesses: live,
-		},
+		LogID: hex.EncodeToString(h.LogID[:]), File: name, Generation: h.Generation,
+		SyncpointAt: time.Unix(0, h.Time), SyncpointProcesses: live,
 		table: &table{restarted: map[uint64]uint64{}, lastID: h.LastID, session: h.Session},
 	}
 	if f.size < firstFrame {

@@ -78,7 +78,7 @@ func TestWebUITellsTheStory(t *testing.T) {
 
 	release()
 	b.click(timelineTab(pass))
-	b.await(`"resumed": 93`, `"failed": 1`, `"stored": 6`, batch, retry, "Probe the stored type email with 100")
+	b.await(`"resumed":93,`, `"failed":1,`, `"stored":6,`, batch, retry, "Probe the stored type email with 100")
 
 	p.want(0, "pause")
 	b.open(p.detailsPage("bprecovery-shop"))
@@ -120,7 +120,7 @@ func TestWebUIShowsAnIDAsText(t *testing.T) {
 	wantOnlyText()
 	release()
 	b.click(timelineTab(pass))
-	b.await(`"resumed": 5`)
+	b.await(`"resumed":5,`)
 	wantOnlyText()
 }
 

@@ -91,7 +91,7 @@ func TestNoWorkerRunsABatchFromAnotherSource(t *testing.T) {
 
 	queue := f.status().WorkflowID
 	run, err := f.temporal.ExecuteWorkflow(t.Context(), client.StartWorkflowOptions{TaskQueue: queue}, workflows.RecoveryAmendment,
-		process.Amendment{Scope: process.Scope{Source: "another"}, IDs: []string{"1"}})
+		process.Amendment{Source: "another", IDs: []string{"1"}})
 	f.must(err)
 	if setting := workflows.AsSettingError(run.Get(t.Context(), nil)); setting == nil || setting.Key != "name" {
 		t.Errorf("the error is %v", setting)

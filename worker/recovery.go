@@ -86,7 +86,7 @@ func (r recovery) status(ctx context.Context) (status workflows.Status, err erro
 			unpublished = nil
 		}
 	}
-	if published, ok := readMemo[workflows.Status](r, info.GetMemo()); ok {
+	if published, ok := r.readMemo[workflows.Status](info.GetMemo()); ok {
 		status = published
 	}
 	status.Controls = controls
@@ -102,13 +102,13 @@ func (r recovery) status(ctx context.Context) (status workflows.Status, err erro
 // progress returns what a pass last published, or nil.
 func (r recovery) progress(ctx context.Context, passID string) *workflows.Progress {
 	described, err := r.client.DescribeWorkflowExecution(ctx, passID, "")
-	if progress, ok := readMemo[workflows.Progress](r, described.GetWorkflowExecutionInfo().GetMemo()); ok && err == nil {
+	if progress, ok := r.readMemo[workflows.Progress](described.GetWorkflowExecutionInfo().GetMemo()); ok && err == nil {
 		return &progress
 	}
 	return nil
 }
 
-func readMemo[T workflows.Status | workflows.Progress](r recovery, memo *common.Memo) (value T, ok bool) {
+func (r recovery) readMemo[T workflows.Status | workflows.Progress](memo *common.Memo) (value T, ok bool) {
 	payload := memo.GetFields()[workflows.StatusMemo]
 	return value, payload != nil && r.converter.FromPayload(payload, &value) == nil
 }

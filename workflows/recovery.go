@@ -168,7 +168,7 @@ func (r *recovery) wait(ctx workflow.Context, until time.Time) {
 func (r *recovery) sweep(ctx workflow.Context, only []string) {
 	r.read(ctx)
 	due := r.dueTypes(workflow.Now(ctx))
-	request := process.ListRequest{Only: only, Scope: process.Scope{Source: r.Setup.Source, Overrides: r.Controls.Overrides}}
+	request := process.ListRequest{Only: only, Source: r.Setup.Source, Overrides: r.Controls.Overrides}
 	request.Stored = slices.Concat(r.Controls.Stored, slices.DeleteFunc(workflow.DeterministicKeys(r.StoredTypes), func(name string) bool {
 		return slices.Contains(due, name)
 	}))

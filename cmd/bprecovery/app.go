@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -110,10 +111,8 @@ func arguments(least, most int) cobra.PositionalArgs {
 		case most != unlimited && len(args) > most:
 			return fmt.Errorf("too many arguments (each setting needs its own --set): %s", command.UseLine())
 		}
-		for _, arg := range args {
-			if arg == "" {
-				return fmt.Errorf("an argument is empty: %s", command.UseLine())
-			}
+		if slices.Contains(args, "") {
+			return fmt.Errorf("an argument is empty: %s", command.UseLine())
 		}
 		return nil
 	}

@@ -32,7 +32,7 @@ func TestCheckFindsEachWayToGoWrong(t *testing.T) {
 				}
 			}
 			exec(damage)
-			err := check(t.Context(), s.db, 2, map[int64]bool{1: true}, process.Report{Counts: process.Counts{Listed: 1, Resumed: 1}})
+			err := check(t.Context(), s.db, 2, map[int64]bool{1: true}, process.Report{Listed: 1, Resumed: 1})
 			if (err == nil) != sound {
 				t.Errorf("check returned %v", err)
 			}

@@ -12,6 +12,7 @@ import (
 	"testing"
 
 	"github.com/bprecovery/bprecovery/internal/database"
+	"github.com/bprecovery/bprecovery/internal/freeport"
 )
 
 // The account that owns everything on a test server.
@@ -131,7 +132,7 @@ func (e *engine) start(paths []string) (*instance, error) {
 	if err != nil {
 		return nil, err
 	}
-	port, err := freePort()
+	port, err := freeport.Find()
 	if err != nil {
 		return nil, err
 	}

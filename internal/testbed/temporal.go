@@ -12,6 +12,8 @@ import (
 
 	"go.temporal.io/sdk/client"
 	"go.temporal.io/sdk/log"
+
+	"github.com/bprecovery/bprecovery/internal/freeport"
 )
 
 // TemporalServer is a real Temporal server, with the namespace "default".
@@ -74,11 +76,11 @@ func startTemporal() (TemporalServer, *daemon, error) {
 	if err != nil {
 		return TemporalServer{}, nil, err
 	}
-	port, err := freePort()
+	port, err := freeport.Find()
 	if err != nil {
 		return TemporalServer{}, nil, err
 	}
-	uiPort, err := freePort()
+	uiPort, err := freeport.Find()
 	if err != nil {
 		return TemporalServer{}, nil, err
 	}

@@ -5,7 +5,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/tidwall/btree"
+	"github.com/tidwall/btree/v2"
 
 	"github.com/bprecovery/bprecovery/journal"
 	"github.com/bprecovery/bprecovery/process"
@@ -17,7 +17,7 @@ import (
 type sequences struct {
 	// lanes holds the failed events by folded type, since the settings say by
 	// type whether they hold others back, and under alwaysAhead everything else.
-	lanes map[string]*btree.BTreeG[place]
+	lanes map[string]*btree.Table[place]
 	// indexed is the last process that was looked at.
 	indexed journal.ID
 	// suspects may belong in another lane by now.
@@ -33,14 +33,14 @@ type place struct {
 }
 
 func newSequences() sequences {
-	return sequences{lanes: map[string]*btree.BTreeG[place]{}, suspects: map[journal.ID]struct{}{}}
+	return sequences{lanes: map[string]*btree.Table[place]{}, suspects: map[journal.ID]struct{}{}}
 }
 
 // compareIDs orders decimal numbers.
 func compareIDs(a, b journal.ID) int { return cmp.Or(cmp.Compare(len(a), len(b)), cmp.Compare(a, b)) }
 
-func (a place) less(b place) bool {
-	return cmp.Or(strings.Compare(a.key, b.key), compareIDs(a.id, b.id)) < 0
+func (a place) compare(b place) int {
+	return cmp.Or(strings.Compare(a.key, b.key), compareIDs(a.id, b.id))
 }
 
 func (s *sequences) suspect(id journal.ID) {
@@ -70,15 +70,9 @@ func (s *sequences) ahead(v journal.View, p journal.Process, continuing process.
 }
 
 // nearestIn returns the last open process before from, and drops the ended ones that it meets.
-func nearestIn(lane *btree.BTreeG[place], v journal.View, from place) journal.ID {
+func nearestIn(lane *btree.Table[place], v journal.View, from place) journal.ID {
 	for {
-		var before place
-		lane.Descend(from, func(other place) bool {
-			if other != from {
-				before = other
-			}
-			return other == from
-		})
+		before, _ := lane.SeekPrev(from) // the zero place has no key
 		if before.key != from.key {
 			return ""
 		}
@@ -128,7 +122,7 @@ func (s *sequences) file(v journal.View, p journal.Process) {
 	default:
 	}
 	if s.lanes[name] == nil {
-		s.lanes[name] = btree.NewBTreeGOptions(place.less, btree.Options{NoLocks: true})
+		s.lanes[name] = btree.NewTableOptions(btree.TableOptions[place]{Compare: place.compare})
 	}
 	s.lanes[name].Set(at)
 }

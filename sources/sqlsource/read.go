@@ -185,7 +185,7 @@ func (s *Source) readByID(ctx context.Context, db querier, settings process.Sett
 	for _, id := range ids {
 		if rows[id] == nil {
 			missing = append(missing, id)
-			rows[id] = &row{Entry: process.Entry{ID: id, Now: time.Now(), Progress: process.Progress{Step: "\x00deleted"}}}
+			rows[id] = &row{ID: id, Now: time.Now(), Progress: process.Progress{Step: "\x00deleted"}}
 		}
 	}
 	if missing == nil || !s.side.exist {

@@ -6,7 +6,7 @@ import (
 	"iter"
 	"time"
 
-	"github.com/cenkalti/backoff/v5"
+	"github.com/cenkalti/backoff/v7"
 	commonpb "go.temporal.io/api/common/v1"
 	historypb "go.temporal.io/api/history/v1"
 	"go.temporal.io/api/serviceerror"
@@ -120,7 +120,7 @@ func ask[Request, Answer any](ctx context.Context, method func(context.Context, 
 func patiently[T any](ctx context.Context, try func(context.Context) (T, error)) (T, error) {
 	heard := time.Now()
 	pace := &backoff.ExponentialBackOff{InitialInterval: 50 * time.Millisecond, RandomizationFactor: 0.5, Multiplier: 2, MaxInterval: 2 * time.Second}
-	return backoff.Retry(ctx, func() (T, error) {
+	answer, err := backoff.Retry(ctx, func() (T, error) {
 		answer, err := try(ctx)
 		if rateLimited(err) {
 			heard = time.Now()
@@ -129,6 +129,7 @@ func patiently[T any](ctx context.Context, try func(context.Context) (T, error))
 		}
 		return answer, err
 	}, backoff.WithBackOff(pace), backoff.WithMaxElapsedTime(0))
+	return answer, backoff.LastError(err)
 }
 
 func rateLimited(err error) bool { return is[*serviceerror.ResourceExhausted](err) }

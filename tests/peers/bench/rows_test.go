@@ -49,7 +49,7 @@ func handlerRows() (rows []row) {
 		{floor{processes: 10_000, threads: 100, batchSize: 10, delay: 100 * time.Millisecond}, within(1.1)},
 	} {
 		name := fmt.Sprintf("handler/%v/", c.delay)
-		p := pass{backlog: backlog{processes: c.processes}, delay: c.delay, settings: []string{fmt.Sprint("numberOfThreads=", c.threads)}}
+		p := pass{processes: c.processes, delay: c.delay, settings: []string{fmt.Sprint("numberOfThreads=", c.threads)}}
 		command := p.trial(name + "command")
 		sleep := (&trial{name: name + "sleep", run: c.sleepAlone}).of(elapsed).called("the sleep alone")
 		bare := (&trial{name: name + "temporal", run: c.temporalAlone}).of(elapsed)
@@ -101,14 +101,14 @@ func wideRows() []row {
 	add("go-api/function", pass{backlog: thousand, entry: byClient, target: toFunction})
 	add("plugin/function", pass{backlog: thousand, entry: byPlugin, target: toFunction})
 	add("plugin/journal", pass{backlog: thousand, entry: byPlugin, target: toFunction, source: inJournal})
-	add("processes/10", pass{backlog: backlog{processes: 10}})
-	add("processes/100000", pass{backlog: backlog{processes: 100_000}})
-	add("processes/100000-journal", pass{backlog: backlog{processes: 100_000}, source: inJournal})
-	add("documents/100kB", pass{backlog: backlog{processes: 1000, documentBytes: 100_000}})
-	add("types/1000", pass{backlog: backlog{processes: 1000, types: 1000}})
+	add("processes/10", pass{processes: 10})
+	add("processes/100000", pass{processes: 100_000})
+	add("processes/100000-journal", pass{processes: 100_000, source: inJournal})
+	add("documents/100kB", pass{processes: 1000, documentBytes: 100_000})
+	add("types/1000", pass{processes: 1000, types: 1000})
 	add("faults/one-in-ten", pass{backlog: thousand, faultEvery: 10, settings: []string{"retryCount=1", "retryDelay=10ms", "storeAfter=0"}})
-	add("sequences/chains-of-4", pass{backlog: backlog{processes: 1000, chains: sized(1000) / 4}})
-	add("sequences/4-chains", pass{backlog: backlog{processes: 1000, chains: 4}})
+	add("sequences/chains-of-4", pass{processes: 1000, chains: sized(1000) / 4})
+	add("sequences/4-chains", pass{processes: 1000, chains: 4})
 
 	operator := &trial{name: "operators' commands", run: operate}
 	return append(rows,
@@ -139,7 +139,7 @@ func scaleRows() (rows []row) {
 	warning := limit(10_240).called("Temporal's warning")
 	var smaller figure
 	for _, n := range []int{100_000, 1_000_000} {
-		tr := pass{backlog: backlog{processes: n, rowsEach: 10}, target: toStatement, entry: byDrain}.trial(fmt.Sprint("scale/", n))
+		tr := pass{processes: n, rowsEach: 10, target: toStatement, entry: byDrain}.trial(fmt.Sprint("scale/", n))
 		rows = append(rows,
 			row{tr.name + "/time", tr.of(perProcess), smaller, within(1.3)},
 			row{tr.name + "/memory", tr.of(peakMemory), limit(200), within(1)},
