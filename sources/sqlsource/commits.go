@@ -15,6 +15,8 @@ import (
 const (
 	// sharedIDs bounds a shared transaction, and so its statements' parameters.
 	sharedIDs = 1000
+	// ownIDs is the size from which an update pays for a transaction of its own, which runs beside the others.
+	ownIDs = 32
 	// shareWait is how long an update waits for a running commit to end before it starts another.
 	shareWait = 10 * time.Millisecond
 	// slowEffect is the time of a statement above which updates share no
@@ -44,7 +46,8 @@ type request struct {
 
 // Update implements process.Source.
 func (s *Source) Update(ctx context.Context, update process.Update) error {
-	if time.Duration(s.commits.effectTime.Load()) > slowEffect && s.dialect.lockRows != "" {
+	heavy := len(update.IDs) >= ownIDs || time.Duration(s.commits.effectTime.Load()) > slowEffect
+	if heavy && s.dialect.lockRows != "" {
 		return s.commit(ctx, []process.Update{update})
 	}
 	r := &request{Update: update, ctx: ctx, wake: make(chan struct{}, 1), done: make(chan bool, 1)}
