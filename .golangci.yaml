@@ -58,7 +58,6 @@ linters:
           files: ["${base-path}/embedded/**", "!$test"]
           allow:
             - github.com/bprecovery/bprecovery/embedded
-            - github.com/bprecovery/bprecovery/internal/freeport
           deny:
             - pkg: github.com/bprecovery/bprecovery
               desc: of our folders, embedded imports nothing

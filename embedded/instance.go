@@ -6,9 +6,8 @@ import (
 	"fmt"
 	"net/http"
 
+	"go.temporal.io/server/common/testing/freeport"
 	"go.uber.org/zap"
-
-	"github.com/bprecovery/bprecovery/internal/freeport"
 )
 
 // instance is the server and its Web UI, running in this process.
@@ -32,9 +31,7 @@ func run(ctx context.Context, dir *dataDir, wanted ports, logger *zap.Logger) (_
 	}()
 	i := &instance{dir: dir, ports: ports{Frontend: wanted.Frontend, UI: portOf(uiListener)}}
 	if i.ports.Frontend == 0 {
-		if i.ports.Frontend, err = freeport.Find(); err != nil {
-			return nil, portError(portSetting, 0, err)
-		}
+		i.ports.Frontend = freeport.MustGetFreePort()
 	}
 
 	persistence, err := prepareStorage(ctx, dir)

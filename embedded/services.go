@@ -15,12 +15,11 @@ import (
 	"go.temporal.io/server/common/membership/static"
 	"go.temporal.io/server/common/metrics"
 	"go.temporal.io/server/common/primitives"
+	"go.temporal.io/server/common/testing/freeport"
 	"go.temporal.io/server/temporal"
 	"go.uber.org/zap"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/credentials/insecure"
-
-	"github.com/bprecovery/bprecovery/internal/freeport"
 )
 
 const (
@@ -38,14 +37,11 @@ type services struct {
 
 // startServices returns once the frontend answers on port.
 func startServices(ctx context.Context, persistence config.Persistence, port int, logger *zap.Logger) (*services, error) {
-	cfg, hosts, err := serverConfig(persistence, port)
-	if err != nil {
-		return nil, err
-	}
+	cfg, hosts := serverConfig(persistence, port)
 	serving, endCalls := context.WithCancel(context.Background())
 	s := &services{endCalls: endCalls}
 	quiet := &fatalLogger{logger: logger, serving: serving}
-	err = quiet.catch(func() (err error) {
+	err := quiet.catch(func() (err error) {
 		s.server, err = temporal.NewServer(
 			temporal.WithConfig(cfg),
 			temporal.ForServices(temporal.DefaultServices),
@@ -99,7 +95,7 @@ func endCallsWith(serving context.Context) grpc.UnaryServerInterceptor {
 
 // serverConfig opens no HTTP, metrics or profiling port. What is left speaks
 // gRPC without TLS, which a browser cannot.
-func serverConfig(persistence config.Persistence, port int) (_ *config.Config, _ map[primitives.ServiceName]static.Hosts, err error) {
+func serverConfig(persistence config.Persistence, port int) (*config.Config, map[primitives.ServiceName]static.Hosts) {
 	cfg := &config.Config{
 		Global:      config.Global{Membership: config.Membership{BroadcastAddress: loopbackIP}},
 		Persistence: persistence,
@@ -119,14 +115,12 @@ func serverConfig(persistence config.Persistence, port int) (_ *config.Config, _
 	for _, name := range temporal.DefaultServices {
 		servicePort := port
 		if name != string(primitives.FrontendService) {
-			if servicePort, err = freeport.Find(); err != nil {
-				return nil, nil, err
-			}
+			servicePort = freeport.MustGetFreePort()
 		}
 		cfg.Services[name] = config.Service{RPC: config.RPC{GRPCPort: servicePort, BindOnIP: loopbackIP}}
 		hosts[primitives.ServiceName(name)] = static.SingleLocalHost(loopback(servicePort))
 	}
-	return cfg, hosts, nil
+	return cfg, hosts
 }
 
 func awaitFrontend(ctx context.Context, address string) error {

@@ -3,6 +3,7 @@ package testbed
 import (
 	"context"
 	"fmt"
+	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -11,8 +12,6 @@ import (
 	"syscall"
 	"testing"
 	"time"
-
-	"github.com/bprecovery/bprecovery/internal/freeport"
 )
 
 // startTimeout is generous because test binaries compete for the processors.
@@ -169,9 +168,29 @@ func Start(t testing.TB, cmd *exec.Cmd) <-chan struct{} {
 // FreePort returns a loopback port on which nothing listens.
 func FreePort(t testing.TB) int {
 	t.Helper()
-	port, err := freeport.Find()
+	port, err := freePort()
 	must(t, err)
 	return port
+}
+
+// freePort leaves the port in TIME_WAIT, so that for a minute the kernel gives
+// it to nobody who does not ask for it by number.
+func freePort() (int, error) {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		return 0, err
+	}
+	defer listener.Close()
+	client, err := net.Dial("tcp", listener.Addr().String())
+	if err != nil {
+		return 0, err
+	}
+	defer client.Close()
+	server, err := listener.Accept()
+	if err != nil {
+		return 0, err
+	}
+	return listener.Addr().(*net.TCPAddr).Port, server.Close()
 }
 
 func loopback(port int) string { return fmt.Sprintf("127.0.0.1:%d", port) }

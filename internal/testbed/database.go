@@ -12,7 +12,6 @@ import (
 	"testing"
 
 	"github.com/bprecovery/bprecovery/internal/database"
-	"github.com/bprecovery/bprecovery/internal/freeport"
 )
 
 // The account that owns everything on a test server.
@@ -132,7 +131,7 @@ func (e *engine) start(paths []string) (*instance, error) {
 	if err != nil {
 		return nil, err
 	}
-	port, err := freeport.Find()
+	port, err := freePort()
 	if err != nil {
 		return nil, err
 	}

@@ -12,8 +12,6 @@ import (
 
 	"go.temporal.io/sdk/client"
 	"go.temporal.io/sdk/log"
-
-	"github.com/bprecovery/bprecovery/internal/freeport"
 )
 
 // TemporalServer is a real Temporal server, with the namespace "default".
@@ -76,11 +74,11 @@ func startTemporal() (TemporalServer, *daemon, error) {
 	if err != nil {
 		return TemporalServer{}, nil, err
 	}
-	port, err := freeport.Find()
+	port, err := freePort()
 	if err != nil {
 		return TemporalServer{}, nil, err
 	}
-	uiPort, err := freeport.Find()
+	uiPort, err := freePort()
 	if err != nil {
 		return TemporalServer{}, nil, err
 	}
