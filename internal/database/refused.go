@@ -56,9 +56,9 @@ var poolerRefusals = []string{
 
 var mysqlRefusals = []uint16{
 	1044, 1045, 1698, // access denied
-	1049,                   // an unknown database
-	1130,                   // this host may not connect
-	1251,                   // no common way to log in
+	1049,       // an unknown database
+	1130,       // this host may not connect
+	1251, 1524, // no common way to log in
 	1820, 1862, 3118, 4151, // an expired password, a locked account
 	3159,                               // TLS is required
 	1054, 1064, 1115, 1193, 1231, 1232, // a parameter of the URL, sent as a session variable

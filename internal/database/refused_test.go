@@ -40,6 +40,14 @@ func TestWrongSettingsAreRefused(t *testing.T) {
 	})
 }
 
+// MySQL hides that a user is unknown behind a way to log in that it picks at random, even one that it has turned off.
+func TestEveryUnknownMySQLUserIsRefused(t *testing.T) {
+	db := testbed.MySQL(t)
+	for i := range 40 {
+		wantRefused(t, edited(t, db, func(u *url.URL) { u.User = url.UserPassword(fmt.Sprint("stranger", i), "SECRET") }))
+	}
+}
+
 func TestAnOutageIsNoRefusal(t *testing.T) {
 	servers(t, func(t *testing.T, db *testbed.Database) {
 		t.Parallel()
